@@ -131,6 +131,8 @@ def reference(session: nox.Session) -> None:
 @nox.session(python=False)
 def sync(session: nox.Session) -> None:
     """Copy genoprep's `common` folder to vader-core."""
-    target = Path(PACKAGES[1], "src/vader_core/common")
+    target = Path(PACKAGES[1], "src/vader_core/_internal/common")
     shutil.rmtree(target)
-    shutil.copytree(Path(PACKAGES[0], "src/genoprep/common"), target, ignore=shutil.ignore_patterns("__*__"))
+    shutil.copytree(
+        Path(PACKAGES[0], "src/genoprep/_internal/common"), target, ignore=shutil.ignore_patterns("__*__")
+    )

@@ -6,9 +6,9 @@ import zlib
 import numpy as np
 import polars as pl
 
-from genoprep.readers.base import ReadOptions
-from genoprep.readers.vcf import VcfReader
-from genoprep.sites import Sites
+from genoprep._internal.readers.base import ReadOptions
+from genoprep._internal.readers.vcf import VcfReader
+from genoprep._internal.sites import Sites
 
 DECLARED = [
     *(f"##contig=<ID={name}>" for name in ("1", "2", "X", "Y")),

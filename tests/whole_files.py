@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from genoprep.readers import open_reader
-from genoprep.readers.base import VARIANT_SCHEMA, Block, ReadOptions
-from genoprep.sites import Sites
+from genoprep._internal.readers import open_reader
+from genoprep._internal.readers.base import VARIANT_SCHEMA, Block, ReadOptions
+from genoprep._internal.sites import Sites
 
 
 def opened(path, **options):

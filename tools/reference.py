@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-import genoprep.cli
-import vader_core.cli
+import genoprep._internal.cli
+import vader_core._internal.cli
 
 PAGE = Path(__file__).parents[1] / "docs/commands.md"
-PROGRAMS = {"genoprep": genoprep.cli.main, "vader-core": vader_core.cli.main}
+PROGRAMS = {"genoprep": genoprep._internal.cli.main, "vader-core": vader_core._internal.cli.main}
 INTRODUCTION = """# Command reference
 
 <!-- Written by `nox -s reference`. -->

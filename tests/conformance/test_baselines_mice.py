@@ -3,8 +3,8 @@
 import polars as pl
 from click.testing import CliRunner
 
-import genoprep.cli
-import vader_core.cli
+import genoprep._internal.cli
+import vader_core._internal.cli
 
 
 def test_every_method_predicts_albinism(corpus, tmp_path, monkeypatch):

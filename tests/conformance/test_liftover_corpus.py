@@ -4,13 +4,13 @@ import polars as pl
 import pytest
 from pyliftover import LiftOver
 
-from genoprep.chain import Chain
-from genoprep.common.errors import InputError
-from genoprep.reference import Reference
-from genoprep.sites import Sites
-from genoprep.steps.liftover import liftover
-from genoprep.sumstats import read_sumstats
-from genoprep.variant_lists import read_variant_list
+from genoprep._internal.chain import Chain
+from genoprep._internal.common.errors import InputError
+from genoprep._internal.reference import Reference
+from genoprep._internal.sites import Sites
+from genoprep._internal.steps.liftover import liftover
+from genoprep._internal.sumstats import read_sumstats
+from genoprep._internal.variant_lists import read_variant_list
 from peers import peer
 
 FORWARD, BACKWARD = "liftover/GRCh37_to_GRCh38.chain.gz", "liftover/GRCh38_to_GRCh37.chain.gz"

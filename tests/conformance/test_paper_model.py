@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from vader_core.config import load_settings
-from vader_core.data import SCALE, Labelled, Standardisation
-from vader_core.model import Vader
-from vader_core.training.trainer import Trainer
-from vader_core.training.world import World
+from vader_core._internal.config import load_settings
+from vader_core._internal.data import SCALE, Labelled, Standardisation
+from vader_core._internal.model import Vader
+from vader_core._internal.training.trainer import Trainer
+from vader_core._internal.training.world import World
 
 
 def patch_sizes(path):

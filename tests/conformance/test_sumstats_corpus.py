@@ -7,9 +7,9 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
 
-from genoprep.common.errors import InputError
-from genoprep.steps.sumstats import format_sumstats
-from genoprep.sumstats import read_sumstats
+from genoprep._internal.common.errors import InputError
+from genoprep._internal.steps.sumstats import sumstats
+from genoprep._internal.sumstats import read_sumstats
 
 # Usable rows, then the first row's position, effect allele, other allele, beta and p, as the file has them.
 FILES = {
@@ -48,7 +48,7 @@ def test_each_dialect_is_read_and_written(corpus, tmp_path, name):
     assert (len(variants), *variants.select("pos", "alt", "ref").row(0)) == (count, pos, effect, other)
     assert variants["beta"][0] == (beta and pytest.approx(beta, rel=1e-5))
     assert variants["neg_log_10_p_value"][0] == pytest.approx(-math.log10(p), rel=1e-5)
-    format_sumstats(corpus / name, output=tmp_path / "out.tsv", human=False)
+    sumstats(corpus / name, output=tmp_path / "out.tsv", human=False)
     again = usable(tmp_path / "out.tsv", columns={"effect_allele_frequency": "effect_allele_frequency"})
     assert_frame_equal(again.drop("line"), variants.drop("line"), rel_tol=1e-9)
 

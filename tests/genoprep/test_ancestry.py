@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from sklearn.cluster import KMeans
 
 import genoprep
-from genoprep.cli import main
-from genoprep.population.ancestry import assign_ancestry, k_means
+from genoprep._internal.cli import main
+from genoprep._internal.population.ancestry import assign_ancestry, k_means
 from plink_clumps import write_bed
 from populations import drifted
 
@@ -55,7 +55,7 @@ def test_the_command_assigns_flags_and_draws(study, tmp_path):
 def test_unusable_labels_are_refused(study, tmp_path, text, message):
     (tmp_path / "labels.tsv").write_text(text)
     options = {"reference": study / "reference.bed", "labels": tmp_path / "labels.tsv"}
-    with pytest.raises(genoprep.InputError, match=message):
+    with pytest.raises(genoprep.UserError, match=message):
         genoprep.ancestry(study / "cohort.bed", output=tmp_path / "out.tsv", **options)
 
 

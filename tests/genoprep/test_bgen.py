@@ -9,10 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bench.bgen_writer import genotype_block, write_bgen, write_records
-from genoprep.common.errors import InputError
-from genoprep.readers.base import MAX_SAMPLES
-from genoprep.readers.bgen import plain, records
-from genoprep.sites import Sites
+from genoprep._internal.common.errors import InputError
+from genoprep._internal.readers.base import MAX_SAMPLES
+from genoprep._internal.readers.bgen import plain, records
+from genoprep._internal.sites import Sites
 from peers import peer
 from whole_files import at, names, opened, read
 

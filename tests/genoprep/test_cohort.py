@@ -7,8 +7,9 @@ import pytest
 
 import genoprep
 from cohorts import Sample, assert_same, column, random_sample, read, read_export
-from genoprep import Genotypes, UserError, cohort, dosages
-from genoprep.readers import base
+from genoprep import Genotypes, UserError
+from genoprep._internal import cohort, dosages
+from genoprep._internal.readers import base
 
 SAMPLE = random_sample(variants=30, people=12, chromosomes=("2", "10", "X"), missing=0.1)
 

@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from cohorts import Sample, assert_same, random_sample, read, read_export, read_patches
-from genoprep.cli import main
+from genoprep._internal.cli import main
 
 SAMPLE = random_sample(variants=20, people=60)
 GENOPREP = [sys.executable, "-m", "genoprep"]
@@ -97,7 +97,9 @@ def test_a_failed_command_keeps_the_output_it_would_replace(run, tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, genoprep.cli; print(*{'numpy', 'polars', 'numba', 'scipy'} & set(sys.modules))"
+    code = (
+        "import sys, genoprep._internal.cli; print(*{'numpy', 'polars', 'numba', 'scipy'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 

@@ -7,9 +7,15 @@ from click.testing import CliRunner
 from scipy import integrate, optimize, special, stats
 
 import genoprep
-from genoprep.cli import main
-from genoprep.population import gwas as regression
-from genoprep.population.gwas import Design, LinearModel, LogisticModel, associate, neg_log_10_p_of_t
+from genoprep._internal.cli import main
+from genoprep._internal.population import gwas as regression
+from genoprep._internal.population.gwas import (
+    Design,
+    LinearModel,
+    LogisticModel,
+    associate,
+    neg_log_10_p_of_t,
+)
 from peers import peer
 from plink_clumps import write_bed
 

@@ -4,9 +4,9 @@ import pytest
 from click.testing import CliRunner
 
 import genoprep
-from genoprep.cli import main
-from genoprep.population.pca import Standardised, fit_components
-from genoprep.population.thinning import Thinner
+from genoprep._internal.cli import main
+from genoprep._internal.population.pca import Standardised, fit_components
+from genoprep._internal.population.thinning import Thinner
 from plink_clumps import stored, write_bed
 from populations import drifted
 

@@ -5,9 +5,9 @@ import pytest
 from bed_reader import open_bed
 from sklearn.metrics import roc_auc_score
 
-from genoprep.common.errors import UserError
-from genoprep.common.outputs import read_manifest
-from genoprep.steps.simulate import simulate
+from genoprep._internal.common.errors import UserError
+from genoprep._internal.common.outputs import read_manifest
+from genoprep._internal.steps.simulate import simulate
 
 
 @pytest.fixture(scope="module")

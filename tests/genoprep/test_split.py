@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 import genoprep
-from genoprep.cli import main
-from genoprep.population.split import match_controls
+from genoprep._internal.cli import main
+from genoprep._internal.population.split import match_controls
 
 
 def make_people(n=2000, seed=0):

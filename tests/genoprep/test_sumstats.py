@@ -9,9 +9,9 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
 
-from genoprep.common.errors import InputError, UserError
-from genoprep.steps.sumstats import format_sumstats
-from genoprep.sumstats import read_sumstats, to_ssf
+from genoprep._internal.common.errors import InputError, UserError
+from genoprep._internal.steps.sumstats import sumstats
+from genoprep._internal.sumstats import read_sumstats, to_ssf
 from peers import peer
 
 HEADER = "SNP CHR BP EA NEA EAF BETA SE P"
@@ -379,19 +379,19 @@ def test_p_value_text_survives_below_the_smallest_float():
 def test_the_command_writes_what_it_reads_back(read, tmp_path, name):
     extra = "rs4 23 9 A C 0.5 0.1 0.1 1e-900\nrs5 1 9 A C 0.5 0.1 0.1 NA\n".replace(" ", "\t")
     source = read(CLEAN.replace("\tX\t", "\t22\t") + extra)
-    format_sumstats(source.path, output=tmp_path / name)
+    sumstats(source.path, output=tmp_path / name)
     expected = source.variants.head(4).with_columns(pl.col("chrom").replace("23", "X"))
     assert_frame_equal(read_sumstats(tmp_path / name).variants, expected, rel_tol=1e-11)
     outcomes = pl.read_csv(next(tmp_path.glob("*.outcomes.tsv")), separator="\t")
     assert outcomes["status"].to_list() == ["kept"] * 4 + ["no_p_value"]
     with pytest.raises(UserError, match="exists"):
-        format_sumstats(source.path, output=tmp_path / name)
-    format_sumstats(source.path, output=tmp_path / name, human=False, force=True)
+        sumstats(source.path, output=tmp_path / name)
+    sumstats(source.path, output=tmp_path / name, human=False, force=True)
     assert read_sumstats(tmp_path / name).variants["chrom"][3] == "23"
 
 
 def test_a_written_score_is_still_a_score(read, tmp_path):
-    format_sumstats(read(SCORE).path, output=tmp_path / "out.tsv")
+    sumstats(read(SCORE).path, output=tmp_path / "out.tsv")
     again = read_sumstats(tmp_path / "out.tsv")
     assert again.is_score
     assert again.variants.select("chrom", "pos", "beta").rows() == [("1", 150, 2), ("1", 250, 1.1)]

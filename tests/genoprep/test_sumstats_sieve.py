@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from genoprep.common.errors import InputError
-from genoprep.sumstats import read, read_sumstats, sieve, text
+from genoprep._internal.common.errors import InputError
+from genoprep._internal.sumstats import read, read_sumstats, sieve, text
 
 ODD_NUMBERS = ["NA", "1", "1.5", "-0.5", "0.5x", "0..5", "5e-", "0,5", ".5", "5E-01", "1e-400", "0.01", "+.7"]
 

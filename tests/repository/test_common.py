@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from genoprep.common.commands import Program
-from genoprep.common.errors import UserError
-from genoprep.common.outputs import staged_file, staged_folder
-from genoprep.common.people import read_people
+from genoprep._internal.common.commands import Program
+from genoprep._internal.common.errors import UserError
+from genoprep._internal.common.outputs import staged_file, staged_folder
+from genoprep._internal.common.people import read_people
 
 PACKAGES = Path(__file__).parents[2] / "packages"
 COHORT = ["001", "1e3", "NA", "d"]
@@ -34,7 +34,9 @@ def people(tmp_path):
 
 def test_the_two_copies_are_identical():
     def sources(package):
-        return {file.name: file.read_text() for file in (PACKAGES / package / "common").glob("*.py")}
+        return {
+            file.name: file.read_text() for file in (PACKAGES / package / "_internal/common").glob("*.py")
+        }
 
     assert sources("genoprep/src/genoprep") == sources("vader-core/src/vader_core"), "run `nox -s sync`"
 

@@ -12,7 +12,7 @@ import vader_core
 from darth_tables import patch, read_output, write_darth
 from patch_sets import write_pheno
 from vader_core import UserError
-from vader_core.analysis.association import count_permutations, distinct_permutations
+from vader_core._internal.analysis.association import count_permutations, distinct_permutations
 
 
 def associate(folder, scores, labels, **options):

@@ -10,13 +10,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
 from vader_core import UserError
-from vader_core.baselines import ffn
-from vader_core.baselines.learner import Task
-from vader_core.baselines.models import read_model, write_model
-from vader_core.baselines.search import new_learner
-from vader_core.baselines.trees import levels
-from vader_core.data import MISSING, Labelled, Standardisation
-from vader_core.split import Split
+from vader_core._internal.baselines import ffn
+from vader_core._internal.baselines.learner import Task
+from vader_core._internal.baselines.models import read_model, write_model
+from vader_core._internal.baselines.search import new_learner
+from vader_core._internal.baselines.trees import levels
+from vader_core._internal.data import MISSING, Labelled, Standardisation
+from vader_core._internal.split import Split
 
 
 @pytest.fixture(scope="module")

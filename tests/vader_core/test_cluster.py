@@ -17,10 +17,10 @@ from darth_tables import patch, read_output, write_darth
 from patch_sets import write_patch_set, write_pheno
 from peers import peer
 from vader_core import UserError
-from vader_core.analysis.identity import difference_p, identity_by_state
-from vader_core.analysis.signatures import find_signatures
-from vader_core.analysis.valleys import find_valleys
-from vader_core.data import MISSING, SCALE
+from vader_core._internal.analysis.identity import difference_p, identity_by_state
+from vader_core._internal.analysis.signatures import find_signatures
+from vader_core._internal.analysis.valleys import find_valleys
+from vader_core._internal.data import MISSING, SCALE
 
 
 def planted(people, seed, patches=40):

@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 import vader_core
 from patch_sets import TINY, flags, read_result, write_patch_set, write_pheno
 from vader_core import UserError
-from vader_core.cli import main
+from vader_core._internal.cli import main
 
 SIZES = {"p5e-8": [2], "p5e-6": [2, 2], "p5e-4": [2, 2]}
 

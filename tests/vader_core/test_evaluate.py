@@ -9,8 +9,8 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 import vader_core
 from patch_sets import flags, read_result, write_pheno
 from vader_core import UserError
-from vader_core.cli import main
-from vader_core.split import read_split
+from vader_core._internal.cli import main
+from vader_core._internal.split import read_split
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score, root_m
 import vader_core
 from patch_sets import TINY, flags, write_patch_set, write_pheno
 from vader_core import UserError
-from vader_core.cli import main
-from vader_core.evaluation.quantities import (
+from vader_core._internal.cli import main
+from vader_core._internal.evaluation.quantities import (
     band_means,
     correlation,
     measure_quantities,

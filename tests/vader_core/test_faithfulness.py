@@ -10,14 +10,14 @@ from scipy import stats
 import vader_core
 from patch_sets import TINY, read_result, write_patch_set
 from vader_core import UserError
-from vader_core.analysis.agreement import agreement_tables
-from vader_core.analysis.deletion import deletion_tables, places, score_drops
-from vader_core.analysis.raw_attention import raw_attention
-from vader_core.cli import main
-from vader_core.darth import darth
-from vader_core.data import MISSING, SCALE
-from vader_core.predictors import load_vader
-from vader_core.run import open_run
+from vader_core._internal.analysis.agreement import agreement_tables
+from vader_core._internal.analysis.deletion import deletion_tables, places, score_drops
+from vader_core._internal.analysis.raw_attention import raw_attention
+from vader_core._internal.cli import main
+from vader_core._internal.darth import darth_scores
+from vader_core._internal.data import MISSING, SCALE
+from vader_core._internal.predictors import load_vader
+from vader_core._internal.run import open_run
 
 CPU = torch.device("cpu")
 
@@ -53,7 +53,7 @@ def test_deletion_gives_the_top_patch_a_strangers_genotypes(tiny_run, tiny_cohor
     assert done.exit_code == 0, done.output
     model, patch = load_vader(open_run(tiny_run), CPU), np.repeat(range(5), tiny_cohort.sizes)
     whole, deleted = torch.from_numpy(pair), torch.from_numpy(pair.copy())
-    for person, top in enumerate(darth(model, whole, protective=protective).argmax(dim=1).tolist()):
+    for person, top in enumerate(darth_scores(model, whole, protective=protective).argmax(dim=1).tolist()):
         deleted[person, patch == top] = whole[1 - person, patch == top]
     fall = (model(whole) - model(deleted)) * (-1 if protective else 1)
     curves = read_result(tmp_path / "d.tsv").filter(n_deleted=1)

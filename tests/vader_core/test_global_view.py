@@ -16,11 +16,11 @@ import vader_core
 from darth_tables import read_output
 from patch_sets import WINDOW, read_result, write_patch_set, write_pheno
 from vader_core import UserError
-from vader_core.analysis.genes import name_patches, read_genes
-from vader_core.analysis.global_view import GlobalView
-from vader_core.analysis.gwas import read_gwas
-from vader_core.analysis.loci import patch_spans, patch_title
-from vader_core.cli import main
+from vader_core._internal.analysis.genes import name_patches, read_genes
+from vader_core._internal.analysis.global_view import GlobalView
+from vader_core._internal.analysis.gwas import read_gwas
+from vader_core._internal.analysis.loci import patch_spans, patch_title
+from vader_core._internal.cli import main
 
 SIZES = [1, 3, 2, 5, 1, 4, 2, 2]
 GENES = [("1", 101, 500, "A", "+"), ("1", 250_000, 250_001, "B", "-"), ("X", 11, 20, "C", "+")]
@@ -57,7 +57,7 @@ def cohort(tmp_path_factory):
 @pytest.fixture
 def regions(cohort, tmp_path, monkeypatch):
     """The step without its figures."""
-    monkeypatch.setattr("vader_core.steps.regions.global_figures", lambda *_: {})
+    monkeypatch.setattr("vader_core._internal.steps.regions.global_figures", lambda *_: {})
     return lambda darth=cohort.table, **options: vader_core.regions(
         darth, **{"patches": cohort.patches, "output": tmp_path / "r.tsv", "force": True} | options
     )

@@ -10,8 +10,8 @@ import vader_core
 from darth_tables import patch, read_output
 from patch_sets import write_pheno
 from vader_core import UserError
-from vader_core.analysis.perturbation import Perturbation, draw_donors, judge
-from vader_core.predictors import Predictor
+from vader_core._internal.analysis.perturbation import Perturbation, draw_donors, judge
+from vader_core._internal.predictors import Predictor
 
 
 @pytest.mark.parametrize("size", [2, 5, 60])

@@ -18,8 +18,8 @@ import vader_core
 from browser import chromium
 from patch_sets import TINY, read_result, write_patch_set, write_pheno
 from vader_core import UserError
-from vader_core.cli import main
-from vader_core.reporting.blocks import cell, p_text
+from vader_core._internal.cli import main
+from vader_core._internal.reporting.blocks import cell, p_text
 
 PERSON = "<img src=x onerror=window.hit=1>{{7*7}}&amp;"
 GENE = "</td><script>window.hit=1</script>"
@@ -49,8 +49,8 @@ def study(tmp_path_factory):
     names = ["scores", "darth", "results", "deletion", "agreement", "clusters", "perturb", "associations"]
     out = SimpleNamespace(**{name: folder / f"{name}.tsv" for name in names})
     vader_core.predict(run, patches, output=out.scores, device="cpu")
-    vader_core.darth_scores(run, patches, output=out.darth, device="cpu")
-    vader_core.darth_scores(run, patches, output=folder / "other.parquet", protective=True, device="cpu")
+    vader_core._internal.darth(run, patches, output=out.darth, device="cpu")
+    vader_core._internal.darth(run, patches, output=folder / "other.parquet", protective=True, device="cpu")
     vader_core.evaluate([out.scores], **labels, split_column="split", output=out.results)
     vader_core.deletion(run, patches, output=out.deletion, device="cpu")
     vader_core.agreement([out.darth, folder / "other.parquet"], output=out.agreement)
@@ -92,7 +92,9 @@ def page():
 @pytest.fixture
 def text_of(tmp_path, monkeypatch):
     """The words of a report, whose figures are laid out but not saved."""
-    monkeypatch.setattr("vader_core.reporting.page.save", lambda _, stem: stem.with_suffix(".png").touch())
+    monkeypatch.setattr(
+        "vader_core._internal.reporting.page.save", lambda _, stem: stem.with_suffix(".png").touch()
+    )
 
     def report(*inputs, **options):
         vader_core.report(inputs, output=tmp_path / "report.html", force=True, **options)

@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from darth_tables import patch, read_output
 from patch_sets import write_patch_set, write_pheno
-from vader_core.cli import main
+from vader_core._internal.cli import main
 
 PEOPLE, PATCHES, VARIANTS, PLANTED = 4000, 8, 5, 2
 

@@ -14,12 +14,12 @@ from sklearn.metrics import r2_score, roc_auc_score
 import vader_core
 from patch_sets import TINY, read_result, write_pheno
 from vader_core import UserError
-from vader_core.covariates import Covariates
-from vader_core.evaluation.regression import Line
-from vader_core.metrics import BINARY
-from vader_core.run import open_run
-from vader_core.scoring import Scoring, percentiles, write_scoring
-from vader_core.split import read_split
+from vader_core._internal.covariates import Covariates
+from vader_core._internal.evaluation.regression import Line
+from vader_core._internal.metrics import BINARY
+from vader_core._internal.run import open_run
+from vader_core._internal.scoring import Scoring, percentiles, write_scoring
+from vader_core._internal.split import read_split
 
 COVARIATES = ["age", "sex", "site"]
 SETTINGS = TINY | {"epochs": 12, "patch_dropout": 0}
@@ -145,6 +145,6 @@ def test_resume_notices_other_covariates(tiny_study, runs):
 
 
 def test_darth_finds_the_patch_behind_a_quantitative_trait(tiny_study, runs, tmp_path):
-    vader_core.darth_scores(runs / "height", tiny_study.patches, output=tmp_path / "d.tsv")
+    vader_core._internal.darth(runs / "height", tiny_study.patches, output=tmp_path / "d.tsv")
     tall = tiny_study.dosages[:, 4] == 2
     assert read_result(tmp_path / "d.tsv").drop("IID").to_numpy()[tall].mean(axis=0).argmax() == 2

@@ -8,8 +8,8 @@ from sklearn.metrics import r2_score
 
 from patch_sets import write_pheno
 from vader_core import UserError
-from vader_core.metrics import Trait
-from vader_core.split import read_split
+from vader_core._internal.metrics import Trait
+from vader_core._internal.split import read_split
 
 N = 300
 IDS = [f"P{i}" for i in range(N)]

@@ -11,11 +11,11 @@ from polars.selectors import numeric
 import vader_core
 from patch_sets import TINY, TINY_AUTO, flags, read_result, write_patch_set
 from vader_core import UserError
-from vader_core.config import Settings
-from vader_core.data import Labelled, Standardisation
-from vader_core.model import Vader
-from vader_core.training.trainer import Trainer
-from vader_core.training.world import World, joined
+from vader_core._internal.config import Settings
+from vader_core._internal.data import Labelled, Standardisation
+from vader_core._internal.model import Vader
+from vader_core._internal.training.trainer import Trainer
+from vader_core._internal.training.world import World, joined
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -42,7 +42,7 @@ def test_training_learns(tiny_cohort, tmp_path, changes):
     assert history(tmp_path / "run")["validation_auc"].max() > 0.9
 
 
-@pytest.mark.parametrize("step", [vader_core.predict, vader_core.darth_scores])
+@pytest.mark.parametrize("step", [vader_core.predict, vader_core._internal.darth])
 def test_results_equal_the_cpus(tiny_cohort, tiny_run, tmp_path, step):
     for device in "cpu", "cuda":
         step(tiny_run, tiny_cohort.patches, output=tmp_path / device, device=device)
@@ -66,7 +66,7 @@ def test_the_default_model_fits_and_explains_as_on_the_cpu(tiny_study, tmp_path)
         step(tmp_path / run, patches, output=tmp_path / "out", device=device, force=True)
         return read_result(tmp_path / "out").select(numeric()).drop("percentile", strict=False)
 
-    for step in vader_core.predict, vader_core.darth_scores:
+    for step in vader_core.predict, vader_core._internal.darth:
         assert np.allclose(result(step, "cuda", "cuda"), result(step, "cuda", "cpu"), atol=1e-4)
     scores = [result(vader_core.predict, run, "cpu")["score"] for run in ("cpu", "cuda")]
     assert np.corrcoef(scores)[0, 1] > 0.99

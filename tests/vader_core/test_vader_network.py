@@ -8,11 +8,11 @@ import torch
 from torch.testing import assert_close
 
 from bench.plain_vader import PlainVader, plain_darth
-from vader_core.config import Architecture, load_settings
-from vader_core.darth import darth
-from vader_core.data import Standardisation
-from vader_core.model import Vader, attention, linear
-from vader_core.model.dropout import draw_seed, dropout
+from vader_core._internal.config import Architecture, load_settings
+from vader_core._internal.darth import darth_scores
+from vader_core._internal.data import Standardisation
+from vader_core._internal.model import Vader, attention, linear
+from vader_core._internal.model.dropout import draw_seed, dropout
 
 
 def random_case(seed, **changes):
@@ -72,7 +72,7 @@ def test_darth_equals_the_matrix_formula(seed, protective, tile_size):
     model, plain, dosages = random_case(seed)
     expected = plain_darth(plain, dosages, sign=-1 if protective else 1)
     assert expected.max() > 1e-3
-    assert_close(darth(model, dosages, protective=protective).double(), expected, atol=1e-6, rtol=1e-5)
+    assert_close(darth_scores(model, dosages, protective=protective).double(), expected, atol=1e-6, rtol=1e-5)
     assert all(weight.grad is None for weight in model.parameters())
 
 
@@ -152,6 +152,6 @@ def test_no_tensor_is_left_on_the_cpu_when_the_model_is_elsewhere(monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # the meta device has none
     model, _, dosages = random_case(2)
     model, dosages = model.to("meta"), dosages.to("meta")
-    assert darth(model, dosages).is_meta
+    assert darth_scores(model, dosages).is_meta
     model.train()(dosages).sum().backward()
     assert all(weight.grad.is_meta for weight in model.parameters())

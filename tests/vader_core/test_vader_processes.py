@@ -116,14 +116,14 @@ def test_processes_train_as_one_does_and_validate_each_person_once(tiny_cohort, 
 def test_a_workers_error_is_raised_once_without_a_traceback(tiny_cohort, tiny_run, tmp_path, capfd):
     (tmp_path / "file").touch()  # only the writing process finds that this is no folder
     with pytest.raises(UserError, match="file"):
-        vader_core.darth_scores(
+        vader_core._internal.darth(
             tiny_run, tiny_cohort.patches, output=tmp_path / "file/o", device="cpu", nproc=2
         )
     assert "Traceback" not in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
-    ("name", "step"), [("predict", vader_core.predict), ("darth", vader_core.darth_scores)]
+    ("name", "step"), [("predict", vader_core.predict), ("darth", vader_core._internal.darth)]
 )
 def test_two_nodes_score_each_of_five_people_once(tiny_cohort, tiny_run, tmp_path, two_nodes, name, step):
     patches = write_patch_set(tmp_path / "five", tiny_cohort.dosages[:5], tiny_cohort.sizes)
@@ -149,7 +149,7 @@ def test_restarted_workers_find_each_other_whoever_comes_first(tmp_path, start):
     (tmp_path / "worker.py").write_text(
         """
 import os, time
-from vader_core.training.world import joined
+from vader_core._internal.training.world import joined
 
 restarted = os.environ["TORCHELASTIC_RESTART_COUNT"] == "1"
 time.sleep(restarted and os.environ["RANK"] == "1")

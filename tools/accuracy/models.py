@@ -13,13 +13,13 @@ import torch
 from sklearn.metrics import r2_score, roc_auc_score
 
 import vader_core
-from vader_core.data import MISSING
-from vader_core.metrics import sigmoid
-from vader_core.model import Hybrid
-from vader_core.patchset import open_patch_set
-from vader_core.predictors import load_predictor, load_vader
-from vader_core.run import open_run
-from vader_core.scoring import read_scoring
+from vader_core._internal.data import MISSING
+from vader_core._internal.metrics import sigmoid
+from vader_core._internal.model import Hybrid
+from vader_core._internal.patchset import open_patch_set
+from vader_core._internal.predictors import load_predictor, load_vader
+from vader_core._internal.run import open_run
+from vader_core._internal.scoring import read_scoring
 
 from .pairs import lasso_with_pairs
 from .studies import Study

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr, ndtri
 
-from genoprep.genome import LENGTHS
-from genoprep.simulation.genomes import WINDOW_BP, Genome, count_alt, draw_haplotypes, make_genome
+from genoprep._internal.genome import LENGTHS
+from genoprep._internal.simulation.genomes import WINDOW_BP, Genome, count_alt, draw_haplotypes, make_genome
 
 from .harness import THREADS, Result, program, race
 from .plink_files import BED_MAGIC, bed_rows, write_bim_and_fam

@@ -17,14 +17,14 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from vader_core.config import Settings
-from vader_core.darth import darth
-from vader_core.data import SCALE, Labelled, Standardisation
-from vader_core.model import Vader
-from vader_core.model.storage import load_model
-from vader_core.training.devices import people_per_pass, send
-from vader_core.training.trainer import Trainer
-from vader_core.training.world import World
+from vader_core._internal.config import Settings
+from vader_core._internal.darth import darth_scores
+from vader_core._internal.data import SCALE, Labelled, Standardisation
+from vader_core._internal.model import Vader
+from vader_core._internal.model.storage import load_model
+from vader_core._internal.training.devices import people_per_pass, send
+from vader_core._internal.training.trainer import Trainer
+from vader_core._internal.training.world import World
 
 from .harness import THREADS, Result, measure, race
 from .plain_vader import PlainVader, plain_darth
@@ -83,7 +83,7 @@ def batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
 def our_darth(inputs: Inputs) -> Job:
     model = inputs.ours()
     return lambda rows: torch.cat(
-        [darth(model, inputs.batch(b)) for b in batches(rows, people_per_pass(model))]
+        [darth_scores(model, inputs.batch(b)) for b in batches(rows, people_per_pass(model))]
     )
 
 
@@ -116,7 +116,7 @@ def peer_step(inputs: Inputs, size: int) -> Job:
 def check_agreement(inputs: Inputs) -> None:
     """Both forms give one person the same DARTH scores and, with dropout off, the same gradients."""
     ours, plain, person = inputs.ours(), inputs.plain().eval(), inputs.batch(np.arange(1))
-    pairs = {"DARTH": (darth(ours, person), plain_darth(plain, person))}
+    pairs = {"DARTH": (darth_scores(ours, person), plain_darth(plain, person))}
     ours.requires_grad_()(person).backward()
     plain(person).backward()
     pairs |= {name: (ours.get_parameter(name).grad, grad) for name, grad in plain.gradients().items()}

@@ -1,36 +1,21 @@
-"""From genotype files and GWAS summary statistics to patch sets. Each command is a function here."""
+"""From genotype files and GWAS summary statistics to patch sets.
+
+Each command is a function here, with its options as keywords. Only the names in `__all__` are public.
+"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from .common.errors import InputError, UserError
-from .genotypes import Genotypes
-
-if TYPE_CHECKING:
-    from .steps.ancestry import ancestry
-    from .steps.clump import clump
-    from .steps.convert import convert
-    from .steps.export import export
-    from .steps.gwas import gwas
-    from .steps.harmonize import harmonize
-    from .steps.liftover import liftover
-    from .steps.patchify import patchify
-    from .steps.pca import pca
-    from .steps.prepare import prepare
-    from .steps.qc import qc
-    from .steps.simulate import simulate
-    from .steps.split import split
-    from .steps.sumstats import format_sumstats
+from ._internal.common.errors import UserError
+from ._internal.genotypes import Genotypes
 
 __all__ = [
     "Genotypes",
-    "InputError",
     "UserError",
     "ancestry",
     "clump",
     "convert",
     "export",
-    "format_sumstats",
     "gwas",
     "harmonize",
     "liftover",
@@ -40,11 +25,31 @@ __all__ = [
     "qc",
     "simulate",
     "split",
+    "sumstats",
 ]
 
+if TYPE_CHECKING:
+    from ._internal.steps.ancestry import ancestry
+    from ._internal.steps.clump import clump
+    from ._internal.steps.convert import convert
+    from ._internal.steps.export import export
+    from ._internal.steps.gwas import gwas
+    from ._internal.steps.harmonize import harmonize
+    from ._internal.steps.liftover import liftover
+    from ._internal.steps.patchify import patchify
+    from ._internal.steps.pca import pca
+    from ._internal.steps.prepare import prepare
+    from ._internal.steps.qc import qc
+    from ._internal.steps.simulate import simulate
+    from ._internal.steps.split import split
+    from ._internal.steps.sumstats import sumstats
+else:
 
-def __getattr__(name: str) -> Any:
-    """Import a step when it is first used, so that a command loads only what it needs."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".steps.{name.removeprefix('format_')}", __name__), name)
+    def __getattr__(name: str) -> object:
+        """Import a step when it is first used, so that a command loads only what it needs."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"._internal.steps.{name}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from .cli import main
+from ._internal.cli import main
 
 
 def run() -> None:

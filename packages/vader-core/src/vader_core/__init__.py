@@ -1,23 +1,12 @@
-"""VADEr, a transformer for polygenic risk, and its DARTH attributions."""
+"""VADEr, a transformer for polygenic risk, and its DARTH attributions.
+
+Each command is a function here, with its options as keywords. Only the names in `__all__` are public.
+"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .common.errors import UserError
-    from .steps.agreement import agreement
-    from .steps.associate import associate
-    from .steps.baseline import baseline
-    from .steps.cluster import cluster
-    from .steps.compare import compare
-    from .steps.darth import darth_scores
-    from .steps.deletion import deletion
-    from .steps.evaluate import evaluate
-    from .steps.perturb import perturb
-    from .steps.predict import predict
-    from .steps.regions import regions
-    from .steps.report import report
-    from .steps.train import train
+from ._internal.common.errors import UserError
 
 __all__ = [
     "UserError",
@@ -26,7 +15,7 @@ __all__ = [
     "baseline",
     "cluster",
     "compare",
-    "darth_scores",
+    "darth",
     "deletion",
     "evaluate",
     "perturb",
@@ -36,26 +25,27 @@ __all__ = [
     "train",
 ]
 
-# Loaded on first use, so that `--help` does not wait for torch.
-_HOMES = {
-    "UserError": "common.errors",
-    "agreement": "steps.agreement",
-    "associate": "steps.associate",
-    "baseline": "steps.baseline",
-    "cluster": "steps.cluster",
-    "compare": "steps.compare",
-    "darth_scores": "steps.darth",
-    "deletion": "steps.deletion",
-    "evaluate": "steps.evaluate",
-    "perturb": "steps.perturb",
-    "predict": "steps.predict",
-    "regions": "steps.regions",
-    "report": "steps.report",
-    "train": "steps.train",
-}
+if TYPE_CHECKING:
+    from ._internal.steps.agreement import agreement
+    from ._internal.steps.associate import associate
+    from ._internal.steps.baseline import baseline
+    from ._internal.steps.cluster import cluster
+    from ._internal.steps.compare import compare
+    from ._internal.steps.darth import darth
+    from ._internal.steps.deletion import deletion
+    from ._internal.steps.evaluate import evaluate
+    from ._internal.steps.perturb import perturb
+    from ._internal.steps.predict import predict
+    from ._internal.steps.regions import regions
+    from ._internal.steps.report import report
+    from ._internal.steps.train import train
+else:
 
+    def __getattr__(name: str) -> object:
+        """Import a step when it is first used, so that a command loads only what it needs."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"._internal.steps.{name}", __name__), name)
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,5 +1,5 @@
 """For `torchrun -m vader_core`."""
 
-from .cli import main
+from ._internal.cli import main
 
 main(prog_name="vader-core")

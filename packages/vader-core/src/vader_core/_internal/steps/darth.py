@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ..common.outputs import StrPath, check_target
-from ..darth import darth
+from ..darth import darth_scores
 from ..patchset import PatchSet, open_patch_set, patch_table
 from ..predictors import load_vader
 from ..results import compute, write_table
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _SCORES_PER_TABLE = 1 << 21
 
 
-def darth_scores(
+def darth(
     run: StrPath,
     patches: StrPath,
     *,
@@ -39,7 +39,7 @@ def darth_scores(
     `protective` gives the relevance for being a control instead of a case.
     """
     if nproc > 1:
-        return launch(nproc, "darth_scores", locals())
+        return launch(nproc, "darth", locals())
     with joined(device) as world:
         check_target(Path(output), force=force)
         saved, patch_set = open_run(run), open_patch_set(patches)
@@ -47,7 +47,7 @@ def darth_scores(
         model = load_vader(saved, world.device)
 
         def explain(dosages: np.ndarray) -> np.ndarray:
-            return darth(model, send(dosages, world.device), protective=protective).cpu().numpy()
+            return darth_scores(model, send(dosages, world.device), protective=protective).cpu().numpy()
 
         batches = compute(explain, patch_set, world, batch_size=micro_batch or people_per_pass(model))
         if world.leads:

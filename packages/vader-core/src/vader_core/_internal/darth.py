@@ -14,7 +14,7 @@ from .model import Hybrid, Vader
 from .model.attention import Gradients, as_maps, attention, tiles
 
 
-def darth(model: Vader | Hybrid, dosages: Tensor, *, protective: bool = False) -> Tensor:
+def darth_scores(model: Vader | Hybrid, dosages: Tensor, *, protective: bool = False) -> Tensor:
     """Scores (people, patches) from a model in evaluation mode, best with its weights frozen.
 
     `protective` explains the negated logit: how much each patch speaks for being a control.

@@ -14,7 +14,7 @@ from ..common.errors import UserError
 from ..common.outputs import StrPath, staged_file
 from ..common.people import read_people
 from ..common.progress import progress
-from ..darth import darth
+from ..darth import darth_scores
 from ..figures.style import house_style, save_beside
 from ..figures.trust import deletion_curves
 from ..patchset import PatchSet, open_patch_set, patch_table
@@ -65,7 +65,7 @@ def deletion(
             parts = [method(model, send(dosages[batch], chosen)) for batch in batches]
             return None if parts[0] is None else np.concatenate([part.cpu().numpy() for part in parts])
 
-        own = np.asarray(explain(lambda *given: darth(*given, protective=protective)))
+        own = np.asarray(explain(lambda *given: darth_scores(*given, protective=protective)))
         average = np.broadcast_to(own.mean(axis=0), own.shape)
         relevance = {DARTH: own, AVERAGE: average, ATTENTION: explain(raw_attention), RANDOM: 0 * own}
         orders = {name: places(values, rng) for name, values in relevance.items() if values is not None}

@@ -114,7 +114,7 @@ def qc(**given: Any) -> None:
 @options.human
 def sumstats(**given: Any) -> None:
     """Rewrite summary statistics in GWAS-SSF columns."""
-    genoprep.format_sumstats(**given)
+    genoprep.sumstats(**given)
 
 
 @click.command()

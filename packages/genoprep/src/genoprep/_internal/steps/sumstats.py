@@ -11,7 +11,7 @@ from ..sumstats import read_sumstats, write_ssf
 from ..variants import name_chromosomes
 
 
-def format_sumstats(
+def sumstats(
     file: StrPath,
     *,
     output: StrPath,
@@ -24,12 +24,12 @@ def format_sumstats(
     `human` says whether chromosomes 23 to 26 are X, Y, X and MT; by default the file's chromosomes decide.
     """
     with staged_file(output, force=force) as built:
-        sumstats = read_sumstats(file, columns=columns)
-        variants = sumstats.variants
+        found = read_sumstats(file, columns=columns)
+        variants = found.variants
         variants = variants.with_columns(
-            name_chromosomes(variants["chrom"], human=sumstats.human if human is None else human)
+            name_chromosomes(variants["chrom"], human=found.human if human is None else human)
         )
-        write_ssf(variants.filter(pl.col("status").is_null()), built, is_score=sumstats.is_score)
+        write_ssf(variants.filter(pl.col("status").is_null()), built, is_score=found.is_score)
         outcomes = variants.select("line", "id", pl.col("status").fill_null(KEPT))
         write_tsv(outcomes, outcomes_path(built))
         report(outcomes, "Rows")

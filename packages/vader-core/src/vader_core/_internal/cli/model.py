@@ -68,4 +68,4 @@ def darth(**arguments: Any) -> None:
 
     PATCHES is the training set, or a cohort from `genoprep patchify --like RUN`.
     """
-    vader_core.darth_scores(**arguments)
+    vader_core.darth(**arguments)

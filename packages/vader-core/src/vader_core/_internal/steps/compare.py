@@ -320,7 +320,8 @@ def _split_already_reported() -> Iterator[None]:
         return False
 
     loggers = [
-        logging.getLogger(f"vader_core.{name}") for name in ("split", "traits", "covariates", "common.people")
+        logging.getLogger(f"vader_core._internal.{name}")
+        for name in ("split", "traits", "covariates", "common.people")
     ]
     for logger in loggers:
         logger.addFilter(silence)

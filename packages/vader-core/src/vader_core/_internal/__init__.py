@@ -1,0 +1,1 @@
+"""The implementation, which may change in any release. docs/architecture.md is its map."""
