@@ -48,5 +48,5 @@ def test_a_run_is_a_template_and_gives_the_same_scores(path, tmp_path):
 @each("expected/*.darth.tsv")
 def test_a_run_gives_the_same_darth(path, tmp_path):
     version, run = path.parents[1], path.name.partition(".")[0]
-    vader_core._internal.darth(version / "runs" / run, version / "patches", output=tmp_path / "found.tsv")
+    vader_core.darth(version / "runs" / run, version / "patches", output=tmp_path / "found.tsv")
     assert_as_before(tmp_path / "found.tsv", path)

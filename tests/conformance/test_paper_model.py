@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from vader_core._internal.common.stored import SCALE
 from vader_core._internal.config import load_settings
-from vader_core._internal.data import SCALE, Labelled, Standardisation
+from vader_core._internal.data import Labelled, Standardisation
 from vader_core._internal.model import Vader
 from vader_core._internal.training.trainer import Trainer
 from vader_core._internal.training.world import World

@@ -5,11 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from sklearn.cluster import KMeans
 
 import genoprep
 from genoprep._internal.cli import main
-from genoprep._internal.population.ancestry import assign_ancestry, k_means
+from genoprep._internal.population.ancestry import assign_ancestry
 from plink_clumps import write_bed
 from populations import drifted
 
@@ -38,7 +37,7 @@ def test_the_command_assigns_flags_and_draws(study, tmp_path):
     assert table["ancestry"][:60].to_list() == LABELS.tolist() * 20
     assert table["outlier"].to_list() == [0] * 60 + [1, None]
     assert table["ancestry"][-1] is None
-    texts = {node.text for node in ElementTree.parse(tmp_path / "out.svg").iterfind(".//{*}text")}
+    texts = {node.text for node in ElementTree.parse(tmp_path / "out.plot.svg").iterfind(".//{*}text")}
     assert all(f"{label} (20)" in texts or f"{label} (21)" in texts for label in LABELS)
 
 
@@ -67,15 +66,6 @@ def test_an_admixed_group_is_not_swallowed_by_its_tight_neighbour():
     assigned = assign_ancestry(points[400:], points[:400], labels[:400])
     assert (assigned.labels == labels[400:]).mean() > 0.995
     assert assigned.outliers.mean() < 0.01
-
-
-def test_k_means_is_as_tight_as_scikit_learns():
-    rng = np.random.default_rng(2)
-    points = rng.normal(size=(300, 5)) + 3 * rng.normal(size=(4, 5))[np.arange(300) % 4]
-    centres, nearest = k_means(rng, points, 4)
-    assert ((points - centres[nearest]) ** 2).sum() <= 1.001 * KMeans(4, n_init=5, random_state=0).fit(
-        points
-    ).inertia_
 
 
 @pytest.mark.parametrize(

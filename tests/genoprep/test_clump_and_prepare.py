@@ -100,7 +100,7 @@ def test_a_neighbour_takes_over_from_a_lead_that_fails_in_the_second_cohort(tmp_
 
 def test_one_clumping_equals_the_single_steps_at_each_threshold(tmp_path):
     simulation = tmp_path / "simulation"
-    genoprep.simulate(output=simulation, people=150, patches=12)
+    genoprep.simulate(output=simulation, n_people=150, n_patches=12)
     sumstats, cohort, panel = (simulation / name for name in ("sumstats.tsv.gz", "cohort", "panel.vcf.gz"))
     genoprep.prepare(sumstats=sumstats, cohorts=[cohort], ld=panel, output=tmp_path / "study")
 

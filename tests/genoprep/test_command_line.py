@@ -74,7 +74,7 @@ def test_prepare(run, tmp_path):
         ("convert chr1.vcf --p 0.1 -o out", "--sumstats"),
         ("export second -o second.fam --force", "never replaced"),
         ("sumstats gwas.tsv -o gwas.tsv --force", "is an input"),
-        ("clump --sumstats gwas.tsv --ld chr1.vcf --r2 nan -o out", "not a number"),
+        ("clump --sumstats gwas.tsv --ld chr1.vcf --r2 nan -o out", "must be a number"),
         ("patchify chr1.vcf -o out", "either --variants"),
         ("patchify chr1.vcf --like gwas.tsv -o out", "Expected a patch set"),
         ("qc chr1.vcf --keep gwas.tsv -o out", "gwas.tsv"),

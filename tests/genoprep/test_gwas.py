@@ -167,7 +167,7 @@ def test_the_command_joins_covariates_from_several_tables_and_clump_reads_its_ou
         ({"covariates": ["ill"]}, "is the trait"),
         ({"covariates": ["IID"]}, "too few"),
         ({"split_column": "site"}, "line 2: .* is not a split"),
-        ({"trait": "FID", "linear": True}, "does not vary"),
+        ({"trait": "FID", "coding": "quantitative"}, "does not vary"),
     ],
 )
 def test_mistakes_are_named_and_leave_no_output(study, tmp_path, options, message):
@@ -219,8 +219,8 @@ def test_counts_codes_for_missing_and_a_split_with_no_validation_are_named(study
     options = {"pheno": tmp_path / "falls.csv", "trait": "falls", "split_column": "split"}
     run(study, tmp_path / "a.tsv", split_column="split")
     assert "genoprep split" not in caplog.text
-    with pytest.raises(genoprep.UserError, match="--linear"):
+    with pytest.raises(genoprep.UserError, match="--coding quantitative"):
         run(study, tmp_path / "a.tsv", **options)
-    run(study, tmp_path / "a.tsv", linear=True, **options)
+    run(study, tmp_path / "a.tsv", coding="quantitative", **options)
     assert "2 people are left out for a falls of -9" in caplog.text
     assert "genoprep split" in caplog.text

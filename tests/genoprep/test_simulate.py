@@ -13,7 +13,7 @@ from genoprep._internal.steps.simulate import simulate
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("simulation") / "study"
-    simulate(output=folder, people=2400, patches=20, seed=3)
+    simulate(output=folder, n_people=2400, n_patches=20, seed=3)
     return folder
 
 
@@ -96,12 +96,12 @@ def test_siblings_are_alike_and_share_a_set(study, cohort):
 
 def test_a_seed_gives_the_same_files(tmp_path):
     def files(name, seed):
-        simulate(output=tmp_path / name, people=30, patches=12, seed=seed)
+        simulate(output=tmp_path / name, n_people=30, n_patches=12, seed=seed)
         return {path.name: path.read_bytes() for path in (tmp_path / name).rglob("*.*")}
 
     assert files("a", 1) == files("b", 1) != files("c", 2)
 
 
 def test_too_few_people_are_refused(tmp_path):
-    with pytest.raises(UserError, match="30 or more people"):
-        simulate(output=tmp_path / "study", people=3)
+    with pytest.raises(UserError, match="at least 30"):
+        simulate(output=tmp_path / "study", n_people=3)

@@ -70,7 +70,7 @@ def test_the_field_is_chosen_per_record_and_told_once(write, caplog):
     )
     with caplog.at_level(logging.INFO):
         same(read(path)[1], [[0.7], [1], [0.2]])
-    assert [message.split()[-1] for message in caplog.messages] == ["DS", "GT"]
+    assert [message.split()[3] for message in caplog.messages] == ["DS,", "GT,"]
     same(read(path, dosage_field="gt")[1], [[0], [1], [0]])
     assert read(path, dosage_field="DS")[0]["problem"].to_list() == [None, "no_genotypes", None]
     with pytest.raises(UserError, match="DS, HDS, GP, GT"):

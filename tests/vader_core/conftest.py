@@ -24,5 +24,5 @@ def tiny_study(tmp_path_factory):
 def tiny_run(tiny_cohort, tmp_path_factory):
     """A model that has learnt `tiny_cohort`, in one unbroken process."""
     output = tmp_path_factory.mktemp("trained") / "run"
-    vader_core.train(tiny_cohort.patches, **tiny_cohort.labels, output=output, settings=TINY, device="cpu")
+    vader_core.train(tiny_cohort.patches, **tiny_cohort.labels, output=output, **TINY, device="cpu")
     return output

@@ -40,7 +40,7 @@ def fit(folder, dosages, trait, *, sizes=SIZES, split=SPLIT, columns=None, optio
         write_patch_set(patches, dosages, sizes)
     pheno = write_pheno(folder / "pheno.tsv", trait=trait, split=split, **columns or {})
     labels = {"pheno": pheno, "trait": "trait", "split_column": "split"} | (options or {})
-    vader_core.train(patches, **labels, output=run, settings=TINY_AUTO | settings, device="cpu")
+    vader_core.train(patches, **labels, output=run, **TINY_AUTO | settings, device="cpu")
     vader_core.predict(run, patches, output=folder / "scores.tsv", device="cpu")
     return SimpleNamespace(
         run=run,
@@ -82,7 +82,7 @@ def test_darth_less_protective_darth_is_the_score_patch_by_patch(planted, tmp_pa
     tables = []
     for protective in False, True:
         output = tmp_path / f"{protective}.tsv"
-        vader_core._internal.darth(planted.run, planted.patches, output=output, protective=protective)
+        vader_core.darth(planted.run, planted.patches, output=output, protective=protective)
         tables.append(read_result(output).drop("IID").to_numpy())
     assert min(table.min() for table in tables) == 0
     signed, x = (tables[0] - tables[1]) * planted.manifest["quantitative"]["sd"], planted.dosages - 1
@@ -156,7 +156,7 @@ def test_many_weak_pairs_are_left_to_the_background(tmp_path):
 def test_the_transformer_learns_what_the_regression_leaves(tmp_path):
     dosages = genotypes(variants=4)
     value = dosages[:, 0] + 2 * (dosages[:, 2] - 1) * (dosages[:, 3] - 1)
-    found = fit(tmp_path, dosages, value + noise(), sizes=[2, 2], rounds=0, components=0, epochs=6)
+    found = fit(tmp_path, dosages, value + noise(), sizes=[2, 2], rounds=0, background_rank=0, epochs=6)
     assert found.manifest["blend"]["transformer"] > 0.7
     assert r2_score(value[TEST], found.scores[TEST]) > 0.85  # a sum of dosages reaches a third
 
@@ -202,7 +202,7 @@ def test_a_rare_variant_of_high_risk_for_a_rare_disease_gets_its_odds_ratio(tmp_
     dosages, split = genotypes(people), np.resize(SPLIT, people)
     dosages[:, 0] = rng.binomial(2, 0.004, people)
     status = 1 * (5 * dosages[:, 0] + dosages[:, 3] / 2 + rng.logistic(size=people) > 5.2)
-    found = fit(tmp_path, dosages, status, split=split, rounds=0, components=0, epochs=1)
+    found = fit(tmp_path, dosages, status, split=split, rounds=0, background_rank=0, epochs=1)
     causes, train = dosages[:, [0, 3]], split == "train"
     expected = LogisticRegression(C=1e6).fit(causes[train], status[train]).coef_[0, 0]
     assert LinearRegression().fit(causes, found.scores).coef_[0] == pytest.approx(expected, rel=0.2)
@@ -233,7 +233,7 @@ def test_a_resumed_training_keeps_the_regression_and_equals_an_unbroken_one(
     tiny_cohort, tmp_path, monkeypatch
 ):
     def train(run, **settings):
-        options = {"output": tmp_path / run, "settings": TINY_AUTO | settings, "resume": True}
+        options = {"output": tmp_path / run, "resume": True} | TINY_AUTO | settings
         vader_core.train(tiny_cohort.patches, **tiny_cohort.labels, **options, device="cpu")
         return (tmp_path / run / "weights.safetensors").read_bytes()
 

@@ -18,7 +18,8 @@ from vader_core._internal.auto.inputs import fit_features, fit_fill
 from vader_core._internal.auto.sampler import Prior, sample
 from vader_core._internal.auto.screen import Screen
 from vader_core._internal.auto.stages import Stages
-from vader_core._internal.data import MISSING, Labelled, Standardisation
+from vader_core._internal.common.stored import MISSING
+from vader_core._internal.data import Labelled, Standardisation
 from vader_core._internal.metrics import Trait, sigmoid
 from vader_core._internal.model.pathways import Pathways
 from vader_core._internal.model.terms import ONE

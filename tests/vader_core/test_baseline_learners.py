@@ -15,7 +15,8 @@ from vader_core._internal.baselines.learner import Task
 from vader_core._internal.baselines.models import read_model, write_model
 from vader_core._internal.baselines.search import new_learner
 from vader_core._internal.baselines.trees import levels
-from vader_core._internal.data import MISSING, Labelled, Standardisation
+from vader_core._internal.common.stored import MISSING
+from vader_core._internal.data import Labelled, Standardisation
 from vader_core._internal.split import Split
 
 

@@ -20,13 +20,13 @@ from vader_core._internal.baselines.learner import Task
 from vader_core._internal.baselines.search import new_learner
 from vader_core._internal.cli import main
 from vader_core._internal.data import Standardisation
-from vader_core._internal.split import read_split
+from vader_core._internal.split import Phenotypes, read_split
 
 COVARIATES = ["age", "sex", "site"]
 
 
 def task_of(study, trait, **options):
-    split = read_split(**study.labels, ids=study.people["IID"], trait=trait, **options)
+    split = read_split(Phenotypes(**study.labels, trait=trait, **options), study.people["IID"])
     dosages = np.load(study.patches / "dosages.npy")
     return Task(dosages, split, Standardisation.fit(dosages, split.train.rows), "cpu")
 
@@ -152,7 +152,7 @@ def test_l1_ratio_holds_the_penalty(tiny_study, tmp_path):
         assert (load_file(run / "weights.safetensors")["weights"] == 0).any() == ratio
     for method, ratio, message in (
         ("logistic", 0.5, "l1_ratio was 1"),
-        ("svm", 2, "from 0"),
+        ("svm", 2, "at least 0"),
         ("ffn", 0, "Leave out"),
     ):
         with pytest.raises(UserError, match=message):

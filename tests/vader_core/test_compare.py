@@ -54,7 +54,7 @@ def study(tmp_path_factory):
 
 def compare(study, output, **options):
     usual = {"pheno": study.pheno, "trait": "status", "split_column": "split", "methods": ["logistic"]}
-    usual |= {"trials": 2, "device": "cpu", "settings": TINY}
+    usual |= {"trials": 2, "device": "cpu"} | TINY
     return vader_core.compare([study.folder], output=output, **usual | options)
 
 
@@ -122,7 +122,7 @@ def test_a_separate_test_cohort_with_a_published_score_and_two_sets_of_effects(s
     variants = read_result(published / "variants.tsv").with_columns(beta=np.array([1, 0, 1, 0]))
     variants.write_csv(published / "variants.tsv", separator="\t")
     effects = [study.effects, shutil.copy(study.effects, tmp_path / "own.tsv")]
-    options = {"split_column": None, "test": [other.folder], "test_pheno": other.pheno}
+    options = {"split_column": None, "test_patches": [other.folder], "test_pheno": other.pheno}
     table = compare(study, tmp_path / "out", methods=["ct"], pgs=published, sumstats=effects, **options)
     assert table["model"].to_list() == ["C+T (effects)", "C+T (own)", "Published score"]
     sums = np.load(other.folder / "p5e-4/dosages.npy")[3::4, [0, 2]].sum(axis=1)
@@ -142,7 +142,7 @@ def test_a_score_fitted_on_a_store_is_tested_on_a_patch_set_of_its_variants(stud
     position = pl.col("variant").str.split(":").list.get(1)
     variants = read_result(store / "variants.tsv").with_columns(chrom=1, pos=position)
     variants.write_csv(store / "variants.tsv", separator="\t")
-    options = {"test": [other.folder], "test_pheno": other.pheno, "sumstats": [study.effects]}
+    options = {"test_patches": [other.folder], "test_pheno": other.pheno, "sumstats": [study.effects]}
     compare(study, tmp_path / "out", methods=["ct"], store=store, p=[5e-8], **options)
     expected = np.load(other.folder / "p5e-8/dosages.npy")[3::4] / 127 @ [1, 0.1]
     assert read_result(tmp_path / "out/predictions/ct.tsv")["score"].to_numpy() == pytest.approx(expected)
@@ -155,13 +155,13 @@ def test_mistakes_stop_it_before_any_fitting(study, tmp_path):
     other.people.with_columns(status=pl.int_range(500) % 3).write_csv(twos)
     other.people.with_columns(split=pl.lit("train")).write_csv(untested)
     mistakes = {
-        "pass --test-coding 1/2": {"test": [other.folder], "test_pheno": twos},
-        "marks nobody of the test cohort": {"test": [other.folder], "test_pheno": untested},
+        "pass --test-coding 1/2": {"test_patches": [other.folder], "test_pheno": twos},
+        "marks nobody of the test cohort": {"test_patches": [other.folder], "test_pheno": untested},
         "--threshold is nan": {"threshold": np.nan},
         "needs test people": {"split_column": None},
-        "has 375 of the training and validation people": {"test": [study.folder], "test_pheno": everyone},
-        "has no match in the test cohort": {"test": [other.folder / "p5e-8"], "test_pheno": other.pheno},
-        "shares no ID": {"test": [other.folder]},
+        "has 375 of the training and validation people": {"test_patches": [study.folder], "test_pheno": everyone},
+        "has no match in the test cohort": {"test_patches": [other.folder / "p5e-8"], "test_pheno": other.pheno},
+        "shares no ID": {"test_patches": [other.folder]},
         "has no column 'age'": {"by": ["age"]},
         "no method 'lasso'": {"methods": ["lasso"]},
         "pgs needs --pgs": {"methods": ["pgs"]},
@@ -188,10 +188,10 @@ def test_a_finished_comparison_takes_more_methods_but_no_other_settings(study, c
             methods=["svm"],
             resume=True,
             split_column=None,
-            test=[other.folder],
+            test_patches=[other.folder],
             test_pheno=other.pheno,
         )
-    compare(study, output, methods=["svm"], trials=1, settings=None, resume=True)
+    compare(study, output, methods=["svm"], trials=1, resume=True)
     table = table_of(output)
     assert table["model"].to_list() == ["VADEr", "Logistic regression", "SVM", "C+T"]
     assert_frame_equal(table.filter(pl.col("model") != "SVM"), table_of(comparison)[:3])
@@ -202,7 +202,7 @@ def test_a_finished_comparison_takes_more_methods_but_no_other_settings(study, c
 def test_a_test_table_has_its_own_coding_and_without_a_split_everyone_is_tested(study, tmp_path):
     other = write_study(tmp_path / "other", 1, "B")
     other.people.select("IID", pl.col("status") + 1).write_csv(pheno := tmp_path / "plink.csv")
-    table = compare(study, tmp_path / "out", coding="0/1", test=[other.folder], test_pheno=pheno)
+    table = compare(study, tmp_path / "out", coding="0/1", test_patches=[other.folder], test_pheno=pheno)
     assert table["n", "cases"].row() == (500, other.people["status"].sum())
 
 

@@ -10,7 +10,7 @@ import vader_core
 from patch_sets import flags, read_result, write_pheno
 from vader_core import UserError
 from vader_core._internal.cli import main
-from vader_core._internal.split import read_split
+from vader_core._internal.split import Phenotypes, read_split
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_only_the_status_of_those_evaluated_is_parsed(people, tmp_path):
 
 def test_a_split_without_validation_people_warns_of_the_gwas(people, tmp_path, caplog):
     pheno = save(people.with_columns(pl.col("fold").replace("validation", "train")), tmp_path / "two.tsv")
-    read_split(pheno, people["IID"].to_list(), trait="status", split_column="fold")
+    read_split(Phenotypes(pheno, trait="status", split_column="fold"), people["IID"].to_list())
     assert any(r.levelname == "WARNING" and "GWAS" in r.message for r in caplog.records)
     assert "genoprep split" in caplog.text
 

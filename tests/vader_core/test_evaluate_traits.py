@@ -126,7 +126,7 @@ def test_compare_gives_every_method_the_covariates_and_agrees_with_predict(
     tiny_study, tmp_path, trait, name, measure, plot
 ):
     out, scores = tmp_path / "out", tmp_path / "scores.tsv"
-    table = compare(tiny_study, out, trait, methods=["vader", "logistic"], preset="small", settings=TINY)
+    table = compare(tiny_study, out, trait, methods=["vader", "logistic"], preset="small", **TINY)
     assert table[f"validation_{name}"].equals(read(out / "validation.tsv")[f"validation_{name}"])
     for method, row in zip(["vader", "logistic"], table.to_dicts(), strict=True):
         people = read(out / f"predictions/{method}.tsv").join(tiny_study.people, on="IID")
@@ -159,7 +159,7 @@ def test_a_separate_cohort_brings_its_own_covariates(tiny_study, tmp_path):
     people["IID", "height"].write_csv(tmp_path / "new.csv")
     people["IID", "sex", "age"].reverse().write_csv(tmp_path / "covariates.csv")
     people.with_columns(height="status").write_csv(tmp_path / "binary.csv")
-    options = {"test": [patches], "test_pheno": tmp_path / "new.csv"}
+    options = {"test_patches": [patches], "test_pheno": tmp_path / "new.csv"}
     with pytest.raises(UserError, match=r"no column 'age'.*--test-covariate-file"):
         compare(tiny_study, tmp_path / "out", "height", **options)
     with pytest.raises(UserError, match="holds cases and controls for the test people"):

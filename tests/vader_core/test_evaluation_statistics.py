@@ -9,9 +9,9 @@ from sklearn.calibration import CalibratedClassifierCV, calibration_curve
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
+from vader_core._internal.calibration import calibrate, fit_line
 from vader_core._internal.evaluation.delong import Placements, paired_test
 from vader_core._internal.evaluation.measures import calibration_bins, measure, percentile_bands, proportion
-from vader_core._internal.evaluation.regression import calibrate, fit_line
 
 
 def cohort(seed, people=400, decimals=9):

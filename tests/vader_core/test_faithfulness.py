@@ -14,8 +14,8 @@ from vader_core._internal.analysis.agreement import agreement_tables
 from vader_core._internal.analysis.deletion import deletion_tables, places, score_drops
 from vader_core._internal.analysis.raw_attention import raw_attention
 from vader_core._internal.cli import main
+from vader_core._internal.common.stored import MISSING, SCALE
 from vader_core._internal.darth import darth_scores
-from vader_core._internal.data import MISSING, SCALE
 from vader_core._internal.predictors import load_vader
 from vader_core._internal.run import open_run
 
@@ -88,7 +88,7 @@ def test_raw_attention_is_the_last_layers_row_for_cls(tiny_run, tiny_cohort):
 def test_a_hybrids_attention_lies_on_the_patches_it_sees_if_it_has_weight(tiny_cohort, tmp_path):
     settings = TINY | {"regression": True, "pathways": 0, "epochs": 1}
     vader_core.train(
-        tiny_cohort.patches, **tiny_cohort.labels, output=tmp_path / "run", settings=settings, device="cpu"
+        tiny_cohort.patches, **tiny_cohort.labels, output=tmp_path / "run", **settings, device="cpu"
     )
     summary = vader_core.deletion(
         tmp_path / "run", tiny_cohort.patches, output=tmp_path / "d.tsv", device="cpu"

@@ -66,7 +66,7 @@ def regions(cohort, tmp_path, monkeypatch):
 def test_the_command_gives_each_number_by_its_definition(cohort, tmp_path):
     (tmp_path / "genes.bed").write_text(BED)
     words = f"regions {cohort.table} --patches {cohort.patches} --pheno {cohort.pheno} --trait status"
-    words += f" --split-column part --genes {tmp_path}/genes.bed --region b -o {tmp_path}/r.tsv"
+    words += f" --split-column part --genes {tmp_path}/genes.bed --close-up b -o {tmp_path}/r.tsv"
     done = CliRunner().invoke(main, words.split())
     assert done.exit_code == 0, done.output
     assert done.stdout.splitlines()[1].split()[:2] == ["1", cohort.names[3]]

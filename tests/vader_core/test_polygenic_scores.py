@@ -95,13 +95,13 @@ def test_ct_is_plinks_score_at_the_threshold_with_the_best_validation_auc(study,
     np.testing.assert_allclose(scores(run, patches), sums[manifest(run)["threshold"]], atol=2e-5)
 
 
-@pytest.mark.parametrize(("r2", "kb"), [(None, 250), (0.3, 2)])
+@pytest.mark.parametrize(("r2", "kb"), [(0.1, 250), (0.3, 2)])
 def test_ct_clumps_a_store_in_the_training_people(study, fit, r2, kb):
     training = study.dosages[study.split == "train"]
     r = np.corrcoef(np.where(np.isnan(training), np.nanmean(training, axis=0), training).T)
     leads = []
     for j in np.argsort(-study.statistics["neg_log_10_p_value"].to_numpy()):
-        if not any(r[i, j] ** 2 > (r2 or 0.1) and abs(i - j) < kb for i in leads):
+        if not any(r[i, j] ** 2 > r2 and abs(i - j) < kb for i in leads):
             leads.append(j)
     run = fit("ct", p=[1], clump_r2=r2, clump_kb=kb)
     assert 5 < len(leads) < 55
@@ -208,10 +208,10 @@ def test_unusable_statistics_stop_and_leave_nothing(study, fit, tmp_path, method
     [
         ("ct", {"sumstats": None}, "holds no effects"),
         ("ct", {"p": [1e-300]}, "Choose a larger --p"),
-        ("ct", {"p": [0]}, "--p must be"),
-        ("ct", {"clump_r2": 1.1}, "--clump-r2 must be"),
+        ("ct", {"p": [0]}, "--p is .*must be"),
+        ("ct", {"clump_r2": 1.1}, "--clump-r2 is .*must be"),
         ("ct", {"ld_kb": 5}, "ct does not take --ld-kb"),
-        ("ldpred2", {"ld_kb": float("nan")}, "--ld-kb must be"),
+        ("ldpred2", {"ld_kb": float("nan")}, "--ld-kb is .*must be"),
         ("ldpred2", {"gwas_cases": 5}, "both --gwas-cases and --gwas-controls"),
     ],
 )

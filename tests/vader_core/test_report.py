@@ -45,12 +45,12 @@ def study(tmp_path_factory):
     (folder / "genes.bed").write_text(f"1\t500000\t500100\t{GENE}\n1\t500200\t500300\t{MATHS}\n")
     labels, run = {"pheno": pheno, "trait": "status"}, folder / "run"
     settings = TINY | {"regression": True, "pathways": 0, "epochs": 2}
-    vader_core.train(patches, **labels, split_column="split", output=run, settings=settings, device="cpu")
+    vader_core.train(patches, **labels, split_column="split", output=run, **settings, device="cpu")
     names = ["scores", "darth", "results", "deletion", "agreement", "clusters", "perturb", "associations"]
     out = SimpleNamespace(**{name: folder / f"{name}.tsv" for name in names})
     vader_core.predict(run, patches, output=out.scores, device="cpu")
-    vader_core._internal.darth(run, patches, output=out.darth, device="cpu")
-    vader_core._internal.darth(run, patches, output=folder / "other.parquet", protective=True, device="cpu")
+    vader_core.darth(run, patches, output=out.darth, device="cpu")
+    vader_core.darth(run, patches, output=folder / "other.parquet", protective=True, device="cpu")
     vader_core.evaluate([out.scores], **labels, split_column="split", output=out.results)
     vader_core.deletion(run, patches, output=out.deletion, device="cpu")
     vader_core.agreement([out.darth, folder / "other.parquet"], output=out.agreement)
@@ -246,7 +246,7 @@ def test_a_model_that_ignores_genotypes(study, text_of, tmp_path):
 
 def test_the_funnel_accounts_for_every_row_of_the_summary_statistics(text_of, tmp_path):
     data, made = tmp_path / "data", tmp_path / "study"
-    genoprep.simulate(output=data, people=120, patches=12)
+    genoprep.simulate(output=data, n_people=120, n_patches=12)
     sumstats = pl.read_csv(data / "sumstats.tsv.gz", separator="\t")
     strict, loose = genoprep.prepare(
         sumstats=data / "sumstats.tsv.gz", cohorts=[data / "second_cohort.bed"], p=[5e-30, 5e-4], output=made

@@ -63,9 +63,7 @@ def test_a_variant_that_a_store_lacks_is_missing(tmp_path):
     assert count_calls(data, np.ones(2, bool)).tolist() == [1, 1]
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("dosages.npy", "cut off"), ("variants.tsv", "call for uint8")]
-)
+@pytest.mark.parametrize(("name", "message"), [("dosages.npy", "cut off"), ("variants.tsv", "call for")])
 def test_a_cut_store_stops(tmp_path, name, message):
     path = write_store(tmp_path / "store", np.ones((20, 3))) / name
     path.write_bytes(path.read_bytes()[: -len("1:2001:A:G\t1\t2001\tA\tG\n")])

@@ -27,7 +27,7 @@ def test_carriers_of_an_untyped_allele_are_found_and_confirmed(tmp_path, monkeyp
         "train patches --pheno pheno.tsv --trait status --epochs 1 --pathways 0 --device cpu -o run",
         "darth run patches --device cpu -o darth.tsv",
         "cluster darth.tsv --patches patches --pheno pheno.tsv --trait status --no-umap -o clusters.tsv",
-        "perturb run patches --clusters clusters.tsv --cluster 1 --device cpu -o perturb.tsv",
+        "perturb run patches --clusters clusters.tsv --only-cluster 1 --device cpu -o perturb.tsv",
         "associate darth.tsv --pheno pheno.tsv --columns carrier,shuffled -o associations.tsv",
     ]:
         done = CliRunner().invoke(main, command.split())

@@ -14,12 +14,12 @@ from sklearn.metrics import r2_score, roc_auc_score
 import vader_core
 from patch_sets import TINY, read_result, write_pheno
 from vader_core import UserError
+from vader_core._internal.calibration import Line
 from vader_core._internal.covariates import Covariates
-from vader_core._internal.evaluation.regression import Line
 from vader_core._internal.metrics import BINARY
 from vader_core._internal.run import open_run
 from vader_core._internal.scoring import Scoring, percentiles, write_scoring
-from vader_core._internal.split import read_split
+from vader_core._internal.split import Phenotypes, read_split
 
 COVARIATES = ["age", "sex", "site"]
 SETTINGS = TINY | {"epochs": 12, "patch_dropout": 0}
@@ -29,7 +29,7 @@ SETTINGS = TINY | {"epochs": 12, "patch_dropout": 0}
 def runs(tiny_study, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     for trait in "height", "status":
-        options = {"trait": trait, "covariates": COVARIATES, "settings": SETTINGS, "device": "cpu"}
+        options = {"trait": trait, "covariates": COVARIATES, **SETTINGS, "device": "cpu"}
         vader_core.train(tiny_study.patches, **tiny_study.labels, **options, output=folder / trait)
     return folder
 
@@ -113,7 +113,7 @@ def test_prevalence_makes_probabilities_right_for_a_population_with_fewer_cases(
     assert table.drop("probability").equals(plain.drop("probability"))
     for trait, prevalence, message in (
         ("height", 0.1, "quantitative"),
-        ("status", 5, "0.05 for 5%"),
+        ("status", 5, "above 0 and below 1"),
         ("status", 0, "above 0"),
     ):
         with pytest.raises(UserError, match=message):
@@ -128,7 +128,9 @@ def test_percentiles_are_ranks_among_the_training_people(scores):
 
 
 def test_tied_scores_share_their_middle_rank_and_replaced_coefficients_are_saved(tiny_study, runs, tmp_path):
-    split = read_split(**tiny_study.labels, ids=tiny_study.people["IID"], trait="status", covariates=["age"])
+    split = read_split(
+        Phenotypes(**tiny_study.labels, trait="status", covariates=["age"]), tiny_study.people["IID"]
+    )
     joint, run = split.with_coefficients(np.array([2.0])), shutil.copytree(runs / "status", tmp_path / "run")
     facts = write_scoring(run, joint, np.repeat([0.0, 1, 2], [270, 216, 54]), np.zeros(180))
     found = percentiles(open_run(run), np.array([-1, 0, 1 + 1e-7, 2, 3]))
@@ -139,12 +141,12 @@ def test_tied_scores_share_their_middle_rank_and_replaced_coefficients_are_saved
 
 
 def test_resume_notices_other_covariates(tiny_study, runs):
-    options = tiny_study.labels | {"trait": "height", "settings": SETTINGS, "output": runs / "height"}
+    options = tiny_study.labels | {"trait": "height", **SETTINGS, "output": runs / "height"}
     with pytest.raises(UserError, match="covariates_checksum"):
         vader_core.train(tiny_study.patches, **options, resume=True)
 
 
 def test_darth_finds_the_patch_behind_a_quantitative_trait(tiny_study, runs, tmp_path):
-    vader_core._internal.darth(runs / "height", tiny_study.patches, output=tmp_path / "d.tsv")
+    vader_core.darth(runs / "height", tiny_study.patches, output=tmp_path / "d.tsv")
     tall = tiny_study.dosages[:, 4] == 2
     assert read_result(tmp_path / "d.tsv").drop("IID").to_numpy()[tall].mean(axis=0).argmax() == 2

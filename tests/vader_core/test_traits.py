@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 from patch_sets import write_pheno
 from vader_core import UserError
 from vader_core._internal.metrics import Trait
-from vader_core._internal.split import read_split
+from vader_core._internal.split import Phenotypes, read_split
 
 N = 300
 IDS = [f"P{i}" for i in range(N)]
@@ -27,7 +27,7 @@ def split_of(tmp_path):
     def read(y=VALUES, columns=(), **options):
         pheno = write_pheno(tmp_path / "pheno.tsv", y=y, part=PARTS, **dict(columns))
         options = {"covariates": list(columns), "split_column": "part"} | options
-        return read_split(pheno, IDS, trait="y", **options)
+        return read_split(Phenotypes(pheno, trait="y", **options), IDS)
 
     return read
 

@@ -36,13 +36,11 @@ def large_trainer(**changes):
     "changes", [{}, {"precision": "fp32"}, {"compile": True}, {"activation_checkpointing": True}]
 )
 def test_training_learns(tiny_cohort, tmp_path, changes):
-    vader_core.train(
-        tiny_cohort.patches, **tiny_cohort.labels, output=tmp_path / "run", settings=TINY | changes
-    )
+    vader_core.train(tiny_cohort.patches, **tiny_cohort.labels, output=tmp_path / "run", **TINY | changes)
     assert history(tmp_path / "run")["validation_auc"].max() > 0.9
 
 
-@pytest.mark.parametrize("step", [vader_core.predict, vader_core._internal.darth])
+@pytest.mark.parametrize("step", [vader_core.predict, vader_core.darth])
 def test_results_equal_the_cpus(tiny_cohort, tiny_run, tmp_path, step):
     for device in "cpu", "cuda":
         step(tiny_run, tiny_cohort.patches, output=tmp_path / device, device=device)
@@ -55,7 +53,7 @@ def test_the_default_model_fits_and_explains_as_on_the_cpu(tiny_study, tmp_path)
     options = tiny_study.labels | {
         "trait": "status",
         "covariates": ["age"],
-        "settings": TINY_AUTO | {"rounds": 2},
+        **TINY_AUTO | {"rounds": 2},
     }
     for device in "cpu", "cuda":
         vader_core.train(tiny_study.patches, **options, output=tmp_path / device, device=device)
@@ -66,14 +64,14 @@ def test_the_default_model_fits_and_explains_as_on_the_cpu(tiny_study, tmp_path)
         step(tmp_path / run, patches, output=tmp_path / "out", device=device, force=True)
         return read_result(tmp_path / "out").select(numeric()).drop("percentile", strict=False)
 
-    for step in vader_core.predict, vader_core._internal.darth:
+    for step in vader_core.predict, vader_core.darth:
         assert np.allclose(result(step, "cuda", "cuda"), result(step, "cuda", "cpu"), atol=1e-4)
     scores = [result(vader_core.predict, run, "cpu")["score"] for run in ("cpu", "cuda")]
     assert np.corrcoef(scores)[0, 1] > 0.99
 
 
 def test_a_run_resumed_under_nccl_equals_an_unbroken_one(tiny_cohort, tmp_path, monkeypatch):
-    options = tiny_cohort.labels | {"settings": TINY}
+    options = tiny_cohort.labels | TINY
     vader_core.train(tiny_cohort.patches, output=tmp_path / "unbroken", **options)
     run_epoch = Trainer.run_epoch
     monkeypatch.setattr(

@@ -14,7 +14,7 @@ from vader_core import UserError
 from vader_core._internal import data, metrics
 from vader_core._internal.config import load_settings
 from vader_core._internal.patchset import open_patch_set
-from vader_core._internal.split import read_split
+from vader_core._internal.split import Phenotypes, read_split
 
 IDS = [f"P{i}" for i in range(12)]
 STATUS = [0, 1] * 6
@@ -23,7 +23,7 @@ PARTS = ["train"] * 6 + ["validation"] * 4 + ["test"] * 2
 
 def split_of(tmp_path, status=STATUS, parts=PARTS, ids=IDS, **options):
     pheno = write_pheno(tmp_path / "pheno.tsv", IID=ids, status=status, part=parts)
-    split = read_split(pheno, IDS, trait="status", **{"split_column": "part"} | options)
+    split = read_split(Phenotypes(pheno, trait="status", **{"split_column": "part"} | options), IDS)
     return [(group.rows.tolist(), group.labels.tolist()) for group in (split.train, split.validation)]
 
 
@@ -81,7 +81,7 @@ def test_validation_is_drawn_from_training_when_only_train_and_test_are_named(tm
 def test_the_default_split_is_stratified_and_seeded(tmp_path, caplog):
     ids = [f"P{i}" for i in range(1000)]
     pheno = write_pheno(tmp_path / "pheno.tsv", status=[1] * 100 + [0] * 900, split=["train"] * 1000)
-    first, again, other = (read_split(pheno, ids, trait="status", seed=seed) for seed in (1, 1, 2))
+    first, again, other = (read_split(Phenotypes(pheno, "status"), ids, seed=seed) for seed in (1, 1, 2))
     assert (len(first.validation), first.validation.labels.sum(), len(first.train)) == (200, 20, 800)
     assert not set(first.train.rows) & set(first.validation.rows)
     assert first.train.rows.tolist() == again.train.rows.tolist() != other.train.rows.tolist()
@@ -149,7 +149,7 @@ def test_a_bad_setting_is_refused(tmp_path, text, message):
             "cut off",
         ),
         ("dosages.npy", lambda old: old.replace(b"|u1", b"|i1"), "holds int8"),
-        ("samples.tsv", lambda old: old + b"P9\n", r"shape \(4, 4\)"),
+        ("samples.tsv", lambda old: old + b"P9\n", r"call for \(4, 4\)"),
         ("samples.tsv", lambda old: old.replace(b"P2", b"P1"), "more than once"),
         ("variants.tsv", lambda old: old.replace(b"1:500001-750000", b"1:1-250000"), "not in genome order"),
         ("manifest.json", lambda old: json.dumps(json.loads(old) | {"format_version": 9}).encode(), "newer"),

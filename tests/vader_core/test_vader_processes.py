@@ -90,7 +90,7 @@ def training(cohort, output, settings):
 
 def assert_like_one_process(run, cohort, settings):
     single = run.with_name("single")
-    vader_core.train(cohort.patches, **cohort.labels, output=single, settings=settings, device="cpu")
+    vader_core.train(cohort.patches, **cohort.labels, output=single, **settings, device="cpu")
     assert_close(*(load_file(r / "weights.safetensors") for r in (run, single)), atol=1e-4, rtol=0)
     assert np.allclose(
         *(read_result(r / "history.tsv").drop("people_per_second") for r in (run, single)), atol=1e-4
@@ -108,7 +108,7 @@ STEADY = NO_DROPOUT | {"epsilon": 0.01, "learning_rate": 0.01}
 )
 def test_processes_train_as_one_does_and_validate_each_person_once(tiny_cohort, tmp_path, nproc, changes):
     settings = STEADY | changes
-    options = {"output": tmp_path / "run", "settings": settings, "device": "cpu"}
+    options = {"output": tmp_path / "run", **settings, "device": "cpu"}
     vader_core.train(tiny_cohort.patches, **tiny_cohort.labels, **options, nproc=nproc)
     assert_like_one_process(tmp_path / "run", tiny_cohort, settings | {"micro_batch": None})
 
@@ -116,15 +116,11 @@ def test_processes_train_as_one_does_and_validate_each_person_once(tiny_cohort, 
 def test_a_workers_error_is_raised_once_without_a_traceback(tiny_cohort, tiny_run, tmp_path, capfd):
     (tmp_path / "file").touch()  # only the writing process finds that this is no folder
     with pytest.raises(UserError, match="file"):
-        vader_core._internal.darth(
-            tiny_run, tiny_cohort.patches, output=tmp_path / "file/o", device="cpu", nproc=2
-        )
+        vader_core.darth(tiny_run, tiny_cohort.patches, output=tmp_path / "file/o", device="cpu", nproc=2)
     assert "Traceback" not in capfd.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("name", "step"), [("predict", vader_core.predict), ("darth", vader_core._internal.darth)]
-)
+@pytest.mark.parametrize(("name", "step"), [("predict", vader_core.predict), ("darth", vader_core.darth)])
 def test_two_nodes_score_each_of_five_people_once(tiny_cohort, tiny_run, tmp_path, two_nodes, name, step):
     patches = write_patch_set(tmp_path / "five", tiny_cohort.dosages[:5], tiny_cohort.sizes)
     finish(

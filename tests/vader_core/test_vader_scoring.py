@@ -23,7 +23,7 @@ from vader_core import UserError
 from vader_core._internal.cli import main
 from vader_core._internal.steps import darth as darth_step
 
-STEPS = [vader_core.predict, vader_core._internal.darth]
+STEPS = [vader_core.predict, vader_core.darth]
 
 
 def result(step, run, patches, **options):
@@ -60,13 +60,13 @@ def test_outputs_equal_the_plain_model_built_from_the_runs_files(tiny_cohort, ti
     assert "not an absolute risk" in caplog.text
 
     for sign in 1, -1:
-        table = result(vader_core._internal.darth, tiny_run, tiny_cohort.patches, protective=sign < 0)
+        table = result(vader_core.darth, tiny_run, tiny_cohort.patches, protective=sign < 0)
         assert table.columns == ["IID", *read_result(tiny_run / "patches.tsv")["patch"]]
         assert np.allclose(table.drop("IID"), plain_darth(plain, stored, sign=sign), atol=1e-5)
 
 
 def test_darth_finds_the_causal_patch_in_cases(tiny_cohort, tiny_run):
-    table = result(vader_core._internal.darth, tiny_run, tiny_cohort.patches)
+    table = result(vader_core.darth, tiny_run, tiny_cohort.patches)
     assert table.drop("IID").to_numpy()[tiny_cohort.status == 1].mean(axis=0).argmax() == 2
 
 
@@ -93,9 +93,9 @@ def test_missing_dosages_count_as_the_mean_and_low_coverage_is_named(tiny_cohort
 
 @pytest.mark.parametrize("name", ["d.tsv", "d.tsv.gz", "d[1].parquet"])
 def test_darth_streams_the_same_table_in_each_format(tiny_cohort, tiny_run, tmp_path, monkeypatch, name):
-    whole = result(vader_core._internal.darth, tiny_run, tiny_cohort.patches)
+    whole = result(vader_core.darth, tiny_run, tiny_cohort.patches)
     monkeypatch.setattr(darth_step, "_SCORES_PER_TABLE", 500)
-    vader_core._internal.darth(tiny_run, tiny_cohort.patches, output=tmp_path / name, micro_batch=33)
+    vader_core.darth(tiny_run, tiny_cohort.patches, output=tmp_path / name, micro_batch=33)
     content = (tmp_path / name).read_bytes()
     table = pl.read_parquet(content) if name.endswith("parquet") else read_result(content)
     assert content.startswith(b"\x1f\x8b") == name.endswith("gz")

@@ -39,9 +39,9 @@ RUN_FILES = [
 def fit(tiny_cohort, tmp_path):
     """Trains `tmp_path/run` as `tiny_run` was trained, but for the changes given."""
 
-    def train(patches=tiny_cohort.patches, settings=(), **options):
+    def train(patches=tiny_cohort.patches, **options):
         defaults = tiny_cohort.labels | {"output": tmp_path / "run", "device": "cpu"}
-        vader_core.train(patches, settings=TINY | dict(settings), **defaults | options)
+        vader_core.train(patches, **TINY | defaults | options)
         return tmp_path / "run"
 
     return train
@@ -152,24 +152,24 @@ def test_test_people_have_no_effect(tiny_cohort, tiny_run, fit, tmp_path):
 def test_sparsity_silences_variants_without_an_effect(fit):
     lengths = {}
     for sparsity in 0, 1.5:
-        run = fit(settings={"sparsity": sparsity, "epochs": 12}, force=True)
+        run = fit(sparsity=sparsity, epochs=12, force=True)
         lengths[sparsity] = load_file(run / "weights.safetensors")["projection.weight"].norm(dim=1)
     assert lengths[1.5].argmax() == 4
     assert lengths[1.5].median() < lengths[0].median() / 3
 
 
 def test_another_seed_gives_another_run(tiny_run, fit):
-    assert not history(fit(settings={"seed": 1})).equals(history(tiny_run))
+    assert not history(fit(seed=1)).equals(history(tiny_run))
 
 
 def test_bf16_learns(fit):
-    assert history(fit(settings={"precision": "bf16"}))["validation_auc"].max() > 0.9
+    assert history(fit(precision="bf16"))["validation_auc"].max() > 0.9
 
 
 def test_constant_and_absent_variants_never_reach_the_model(tiny_cohort, fit, tmp_path):
     dosages = tiny_cohort.dosages.copy()
     dosages[:, 0], dosages[:, 1] = 1, np.nan
-    run = fit(write_patch_set(tmp_path / "constant", dosages, tiny_cohort.sizes), settings={"epochs": 1})
+    run = fit(write_patch_set(tmp_path / "constant", dosages, tiny_cohort.sizes), epochs=1)
     assert read_result(run / "variants.tsv")["sd"][:2].to_list() == [0, 0]
     write_patch_set(tmp_path / "varying", tiny_cohort.dosages, tiny_cohort.sizes)
     for name in "constant", "varying":
@@ -191,7 +191,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tiny_run, fit, tmp_path, epoch):
 def test_resume_refuses_other_settings_and_data(tiny_cohort, tiny_run, fit, tmp_path):
     interrupt(fit)
     with pytest.raises(UserError, match="epochs was 6 and is now 7"):
-        fit(settings={"epochs": 7}, resume=True)
+        fit(epochs=7, resume=True)
     with pytest.raises(UserError, match="dosages_checksum was"):
         fit(write_patch_set(tmp_path / "p", tiny_cohort.dosages[::-1], tiny_cohort.sizes), resume=True)
     pheno = write_pheno(tmp_path / "y.tsv", status=1 - tiny_cohort.status, split=tiny_cohort.split)
@@ -201,7 +201,7 @@ def test_resume_refuses_other_settings_and_data(tiny_cohort, tiny_run, fit, tmp_
         fit()
     with pytest.raises(UserError, match="has not finished training"):
         vader_core.predict(tmp_path / "run", tiny_cohort.patches, output=tmp_path / "scores.tsv")
-    assert_same_run(fit(settings={"activation_checkpointing": True}, resume=True), tiny_run)
+    assert_same_run(fit(activation_checkpointing=True, resume=True), tiny_run)
 
 
 def test_a_finished_run_is_replaced_only_by_force(tiny_run, fit, tmp_path):
@@ -209,12 +209,12 @@ def test_a_finished_run_is_replaced_only_by_force(tiny_run, fit, tmp_path):
     with before_epoch(1, lambda _: pytest.fail("a finished run was trained again")):
         fit(resume=True)
     with pytest.raises(UserError, match="seed was 0 and is now 1"):
-        fit(settings={"seed": 1}, resume=True)
+        fit(seed=1, resume=True)
     with pytest.raises(UserError, match="--force"):
         fit()
     interrupt(lambda: fit(force=True))
     assert_same_run(tmp_path / "run", tiny_run)
-    assert len(history(fit(settings={"epochs": 1}, force=True))) == 1
+    assert len(history(fit(epochs=1, force=True))) == 1
 
 
 def test_a_users_own_folder_is_never_used_for_work(fit, tmp_path):
@@ -254,7 +254,7 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_best_weights(tiny_cohort,
 
 def test_diverging_at_once_leaves_nothing(fit, tmp_path):
     with pytest.raises(UserError, match="epoch 1; there are no weights to keep"):
-        fit(settings={"learning_rate": 1e30})
+        fit(learning_rate=1e30)
     assert not list(tmp_path.iterdir())
 
 

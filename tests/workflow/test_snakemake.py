@@ -11,7 +11,7 @@ SNAKEFILE = Path(__file__).parents[2] / "tools/workflow/Snakefile"
 
 def test_the_workflow_equals_prepare_and_trains(tmp_path):
     data = tmp_path / "my data; 1"
-    genoprep.simulate(output=data, people=600)
+    genoprep.simulate(output=data, n_people=600)
     cohorts = {"cohort": data / "cohort/chr{chrom}.vcf.gz", "second_cohort": data / "second_cohort.bed"}
     config = {
         "sumstats": data / "sumstats.tsv.gz",

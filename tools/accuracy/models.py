@@ -13,7 +13,7 @@ import torch
 from sklearn.metrics import r2_score, roc_auc_score
 
 import vader_core
-from vader_core._internal.data import MISSING
+from vader_core._internal.common.stored import MISSING
 from vader_core._internal.metrics import sigmoid
 from vader_core._internal.model import Hybrid
 from vader_core._internal.patchset import open_patch_set
@@ -70,8 +70,8 @@ class Contest:
         return {"auto": self._test(self._hybrid(run)), "whole regression": without, "seconds": seconds}
 
     def ablation(self) -> dict[str, float]:
-        additive = self._train("additive", rounds=0, pathways=0, components=0)
-        interacting = self._train("interacting", pathways=0, components=0, epochs=1)
+        additive = self._train("additive", rounds=0, pathways=0, background_rank=0)
+        interacting = self._train("interacting", pathways=0, background_rank=0, epochs=1)
         return {
             "additive terms": self._test(self._hybrid(additive, transformer=False)),
             "additive + transformer": self._test(self._hybrid(additive)),
@@ -91,7 +91,7 @@ class Contest:
         return losses
 
     def _train(self, name: str, **settings: Any) -> Path:
-        vader_core.train(self.study.patches, **self._options(name), settings=settings)
+        vader_core.train(self.study.patches, **self._options(name), **settings)
         return self.study.folder / name
 
     def _linear(self, name: str) -> Score:

@@ -17,9 +17,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from vader_core._internal.common.stored import SCALE
 from vader_core._internal.config import Settings
 from vader_core._internal.darth import darth_scores
-from vader_core._internal.data import SCALE, Labelled, Standardisation
+from vader_core._internal.data import Labelled, Standardisation
 from vader_core._internal.model import Vader
 from vader_core._internal.model.storage import load_model
 from vader_core._internal.training.devices import people_per_pass, send

@@ -1,4 +1,4 @@
-"""`.npy` files written row by row and read through a memory map."""
+"""`.npy` files written row by row."""
 
 import os
 from collections.abc import Iterator
@@ -8,8 +8,6 @@ from typing import IO
 
 import numpy as np
 from numpy.typing import DTypeLike
-
-from .common.errors import InputError
 
 
 class RowWriter:
@@ -43,14 +41,3 @@ def write_rows(path: Path, width: int, dtype: DTypeLike = np.uint8) -> Iterator[
         writer.write_header()
         yield writer
         writer.write_header()
-
-
-def map_array(path: Path, dtype: DTypeLike = np.uint8) -> np.ndarray:
-    """The two-dimensional array at `path`, read-only."""
-    try:
-        array = np.load(path, mmap_mode="r")
-    except (ValueError, EOFError, OverflowError) as error:
-        raise InputError(path, f"is cut off or damaged ({error}). Make the folder again.") from error
-    if array.ndim != 2 or array.dtype != dtype:
-        raise InputError(path, f"holds {array.dtype} of shape {array.shape}. Make the folder again.")
-    return np.asarray(array)

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
+from .common.loci import genome_order
 from .genome import BUILDS, outside_par
 from .jit import kernel
 from .ld import haplotype_r2, pack_calls, pack_people
 from .threads import ordered_map
-from .variants import genome_order
 
 
 def find_clumps(

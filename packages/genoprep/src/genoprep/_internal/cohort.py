@@ -4,16 +4,18 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from .arrays import map_array, write_rows
+from .arrays import write_rows
 from .common.errors import InputError, UserError
 from .common.progress import progress
-from .dosages import SCALE, pack, swap_alleles
+from .common.stored import SCALE, map_array
+from .dosages import pack, swap_alleles
 from .genome import BUILDS, build_name, outside_par
 from .genotypes import Genotypes, GenotypesLike
 from .quality import mark_shared_sites, with_statistics
@@ -48,7 +50,8 @@ class Cohort:
     def __init__(self, genotypes: GenotypesLike) -> None:
         given = genotypes if isinstance(genotypes, Genotypes) else Genotypes(genotypes)
         self.given, self.threads = given, given.threads or default_threads()
-        self.files = find_files(map(Path, given.names))
+        names = [given.paths] if isinstance(given.paths, str | PathLike) else given.paths
+        self.files = find_files(map(Path, names))
         if not self.files:
             raise UserError("No genotype file was given.")
         self.name = str(self.files[0]) + (f" and {len(self.files) - 1} more" if len(self.files) > 1 else "")

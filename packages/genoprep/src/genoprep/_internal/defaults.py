@@ -5,7 +5,8 @@ INFO = 0.8
 R2 = 0.8
 KB = 125.0
 WINDOW_KB = 250.0
-THRESHOLDS = (5e-8, 5e-7, 5e-6, 5e-5, 5e-4)
+P = 5e-4
+THRESHOLDS = (5e-8, 5e-7, 5e-6, 5e-5, P)
 MIN_COVERAGE = 0.75  # the floor that pgsc_calc uses
 COMPONENTS = 10
 # These choose the variants for principal components; the paper gives no values.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .dosages import CALLED, FRACTIONAL, MISSING, SCALE, SQUARES, TOTAL, UNIT
+from .common.stored import MISSING, SCALE
+from .dosages import CALLED, FRACTIONAL, SQUARES, TOTAL, UNIT
 from .jit import kernel
 
 _TILE = 64

@@ -5,8 +5,8 @@ Each operation has a plain numpy form, which small arrays use and the kernels ar
 
 import numpy as np
 
-SCALE = 127
-MISSING = 255
+from .common.stored import MISSING, SCALE
+
 # Sums are taken over whole ten-thousandths, so they are exact and do not depend on the order of people.
 UNIT = 10_000
 _SMALL = 2**18

@@ -1,9 +1,9 @@
 """A genotype input, and how to read it."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
+from .common.arguments import Count, check_fields
 from .common.outputs import StrPath
 
 
@@ -39,12 +39,10 @@ class Genotypes:
     build: str | None = None
     chain: StrPath | None = None
     fasta: StrPath | None = None
-    threads: int | None = None
+    threads: Count | None = None
 
-    @property
-    def names(self) -> list[str]:
-        paths = [self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths
-        return [os.fspath(path) for path in paths]
+    def __post_init__(self) -> None:
+        check_fields(self)
 
 
 GenotypesLike = Genotypes | StrPath | Sequence[StrPath]

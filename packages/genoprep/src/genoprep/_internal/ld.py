@@ -6,15 +6,14 @@ lost as missing. Each pair of variants is compared on the people called at both.
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
-import numba
 import numpy as np
 
+from .common.stored import MISSING, SCALE
 from .jit import kernel
+from .simd import count_bits
 
-# Stored dosages are counts × 127, with 255 for missing.
-_LEAST_HET, _LEAST_HOM, _MISSING = 64, 191, 255
+_LEAST_HET, _LEAST_HOM = math.ceil(0.5 * SCALE), math.ceil(1.5 * SCALE)
 _CHUNK_BYTES = 2**19
 # The bit planes of packed calls.
 HET, HOM, CALLED = range(3)
@@ -25,7 +24,7 @@ def is_monomorphic(dosages: np.ndarray) -> np.ndarray:
     monomorphic = np.empty(len(dosages), dtype=bool)
     for rows in _chunks(*dosages.shape):
         chunk = dosages[rows]
-        no_ref = chunk.min(axis=1, initial=_MISSING) >= _LEAST_HOM
+        no_ref = chunk.min(axis=1, initial=MISSING) >= _LEAST_HOM
         # Adding one wraps the missing value round to zero.
         no_alt = (chunk + np.uint8(1)).max(axis=1, initial=0) <= _LEAST_HET
         monomorphic[rows] = no_ref | no_alt
@@ -41,7 +40,7 @@ def pack_calls(dosages: np.ndarray, rows: np.ndarray, *, haploid: np.ndarray | N
     packed = np.zeros((len(rows), 3, (n_people + 63) // 64 * 8), dtype=np.uint8)
     for part in _chunks(len(rows), n_people):
         chunk = dosages[rows[part]]
-        carrier, hom, missing = (_bits(chunk >= least) for least in (_LEAST_HET, _LEAST_HOM, _MISSING))
+        carrier, hom, missing = (_bits(chunk >= least) for least in (_LEAST_HET, _LEAST_HOM, MISSING))
         planes = packed[part, :, : missing.shape[1]]
         planes[:, HET], planes[:, HOM] = carrier & ~hom, hom & ~missing
         planes[:, CALLED] = _bits(np.ones(n_people, dtype=bool)) & ~missing
@@ -70,11 +69,6 @@ def _chunks(n_rows: int, n_people: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
-@numba.extending.intrinsic  # type: ignore[untyped-decorator]
-def _popcount(_context: Any, word: Any) -> Any:
-    return numba.int64(word), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
-
-
 @kernel
 def haplotype_r2(first: np.ndarray, second: np.ndarray, haploid: np.ndarray) -> float:
     """r² between two rows of `pack_calls`; NaN if either shows one allele in the people called at both.
@@ -85,17 +79,17 @@ def haplotype_r2(first: np.ndarray, second: np.ndarray, haploid: np.ndarray) -> 
     for w in range(first.shape[1]):
         het1, hom1, called1 = first[HET, w], first[HOM, w], first[CALLED, w]
         het2, hom2, called2 = second[HET, w], second[HOM, w], second[CALLED, w]
-        total += 2 * _popcount(called1 & called2)
-        minor1 += _popcount(het1 & called2) + 2 * _popcount(hom1 & called2)
-        minor2 += _popcount(het2 & called1) + 2 * _popcount(hom2 & called1)
-        both += _popcount((het1 & hom2) | (hom1 & het2)) + 2 * _popcount(hom1 & hom2)
-        double_hets += _popcount(het1 & het2)
+        total += 2 * count_bits(called1 & called2)
+        minor1 += count_bits(het1 & called2) + 2 * count_bits(hom1 & called2)
+        minor2 += count_bits(het2 & called1) + 2 * count_bits(hom2 & called1)
+        both += count_bits((het1 & hom2) | (hom1 & het2)) + 2 * count_bits(hom1 & hom2)
+        double_hets += count_bits(het1 & het2)
     for w in range(len(haploid)):
         single = haploid[w] & first[CALLED, w] & second[CALLED, w]
-        total -= _popcount(single)
-        minor1 -= _popcount(single & first[HOM, w])
-        minor2 -= _popcount(single & second[HOM, w])
-        both -= _popcount(single & first[HOM, w] & second[HOM, w])
+        total -= count_bits(single)
+        minor1 -= count_bits(single & first[HOM, w])
+        minor2 -= count_bits(single & second[HOM, w])
+        both -= count_bits(single & first[HOM, w] & second[HOM, w])
     if not (0 < minor1 < total and 0 < minor2 < total):
         return math.nan
 

@@ -8,10 +8,10 @@ import polars as pl
 from .clumping import find_clumps
 from .cohort import Cohort
 from .common.errors import UserError, examples
+from .common.loci import genome_order
 from .harmonization import drop_where
 from .ld import is_monomorphic
 from .variant_lists import STATISTICS
-from .variants import genome_order
 
 log = logging.getLogger(__name__)
 

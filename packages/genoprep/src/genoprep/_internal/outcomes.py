@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 
 import polars as pl
 
@@ -26,8 +25,3 @@ def report(outcomes: pl.DataFrame | Mapping[str, int], what: str) -> None:
         if reason != KEPT and count:
             lines.append(f"{count:>12,}  {reason}")
     log.log(logging.INFO if counts[KEPT] else logging.WARNING, "\n".join(lines))
-
-
-def outcomes_path(output: Path) -> Path:
-    """`leads.outcomes.tsv` for `leads.tsv`."""
-    return output.with_name(f"{output.name.removesuffix('.tsv')}.outcomes.tsv")

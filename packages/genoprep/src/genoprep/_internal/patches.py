@@ -11,13 +11,15 @@ import polars as pl
 from .arrays import write_rows
 from .cohort import Cohort
 from .common.errors import InputError, UserError
+from .common.loci import genome_order, patch_name
 from .common.outputs import MANIFEST, read_manifest, write_manifest
 from .common.progress import progress
+from .common.stored import MISSING, SCALE
 from .common.tables import read_tsv, write_tsv
-from .dosages import MISSING, SCALE, gather
+from .dosages import gather
 from .threads import ordered_map
 from .variant_lists import STATISTICS
-from .variants import genome_order, parse_variant
+from .variants import parse_variant
 
 _CHUNK_BYTES = 2**22
 
@@ -39,9 +41,7 @@ def window_width(window_kb: float) -> int:
 
 def assign_patches(variants: pl.DataFrame, window_bp: int) -> pl.DataFrame:
     """`variants` in genome order, each with the name of its `patch`."""
-    first = (pl.col("pos") - 1) // window_bp * window_bp + 1
-    patch = pl.format("{}:{}-{}", "chrom", first, first + window_bp - 1)
-    return variants.sort(genome_order("ref", "alt")).with_columns(patch=patch)
+    return variants.sort(genome_order("ref", "alt")).with_columns(patch_name(window_bp))
 
 
 def read_template(folder: Path) -> Template:

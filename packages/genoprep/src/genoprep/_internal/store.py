@@ -1,7 +1,7 @@
 """Writing a store: variant-major dosages with their tables."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -10,11 +10,10 @@ import polars as pl
 from .arrays import RowWriter, write_rows
 from .common.tables import write_tsv
 from .outcomes import KEPT, count_outcomes
-from .readers.base import Block
+from .readers.base import Block, in_chunks
 
 _COLUMNS = ["variant", "chrom", "pos", "id", "ref", "alt", "af", "missing", "info", "info_source"]
 _COLUMNS += ["typed", "multiallelic", "haploid"]
-_CHUNK_VARIANTS = 2**15
 
 
 def write_store(folder: Path, blocks: Iterable[Block], samples: pl.DataFrame) -> Counter[str]:
@@ -35,19 +34,6 @@ def write_store(folder: Path, blocks: Iterable[Block], samples: pl.DataFrame) ->
             write_tsv(variants.filter(~is_kept).select("variant", "id", "problem"), dropped, header=False)
     counts.setdefault(KEPT, 0)
     return counts
-
-
-def in_chunks(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Small tables joined into large ones."""
-    waiting: list[pl.DataFrame] = []
-    n_rows = 0
-    for table in tables:
-        waiting.append(table)
-        if (n_rows := n_rows + len(table)) >= _CHUNK_VARIANTS:
-            yield pl.concat(waiting, rechunk=True)
-            waiting, n_rows = [], 0
-    if waiting:
-        yield pl.concat(waiting, rechunk=True)
 
 
 def _write_header(handle: IO[bytes], columns: list[str]) -> None:

@@ -1,10 +1,11 @@
 """Work shared between threads, with results in order and memory bounded."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+from .common.cores import count_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -13,8 +14,7 @@ _MOST_BY_DEFAULT = 8  # beyond this, the disk and the one thread that writes set
 
 
 def default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_BY_DEFAULT)
+    return min(count_cores(), _MOST_BY_DEFAULT)
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

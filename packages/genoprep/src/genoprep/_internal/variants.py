@@ -1,4 +1,4 @@
-"""The identity of a variant, `CHROM:POS:REF:ALT`, and the names and order of chromosomes."""
+"""The identity of a variant, `CHROM:POS:REF:ALT`, and the names of chromosomes."""
 
 from collections.abc import Iterable
 
@@ -62,13 +62,6 @@ def parse_variant(text: pl.Expr) -> list[pl.Expr]:
 
 def upper_allele(allele: pl.Expr) -> pl.Expr:
     return allele.str.to_uppercase()
-
-
-def genome_order(*ties: str) -> list[pl.Expr]:
-    """Sort keys: numbered chromosomes, X, Y, MT, then the rest by name; then position, then `ties`."""
-    chrom = pl.col("chrom")
-    lettered = chrom.replace_strict({"X": 1, "Y": 2, "MT": 3}, default=4, return_dtype=pl.Int64) + 2**40
-    return [chrom.cast(pl.Int64, strict=False).fill_null(lettered), chrom, pl.col("pos"), *map(pl.col, ties)]
 
 
 def is_bases(allele: pl.Expr) -> pl.Expr:

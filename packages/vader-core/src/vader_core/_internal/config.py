@@ -1,21 +1,22 @@
 """The settings of a model and its training: presets, changed by a TOML file, changed by flags."""
 
 import difflib
-import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import Field, asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_args
 
+from .common.arguments import Limits
 from .common.errors import InputError, UserError
+from .common.outputs import StrPath
 
 AUTO = "auto"  # how a file or a flag spells None
 
 
-def _setting(default: Any, description: str, **limits: Any) -> Any:
-    """`limits` are `least`, `above`, `below` and `choices`."""
-    return field(default=default, metadata={"description": description, **limits})
+def _setting(default: Any, description: str, choices: Sequence[str] = (), **limits: float) -> Any:
+    metadata = {"description": description, "choices": choices, "limits": Limits(**limits)}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,9 @@ class Settings(Architecture):
     )
     rounds: int = _setting(3, "The regression's rounds of screening for interactions.", least=0)
     pathways: int = _setting(32, "The regression's tries at a pathway with a threshold.", least=0)
-    components: int = _setting(256, "The rank of the regression's polygenic background; 0 is off.", least=0)
+    background_rank: int = _setting(
+        256, "The rank of the regression's polygenic background; 0 is off.", least=0
+    )
 
     epochs: int = _setting(115, "Passes over the training people.", least=1)
     batch_size: int | None = _setting(
@@ -66,7 +69,7 @@ class Settings(Architecture):
     weight_decay: float = _setting(0.1, "AdamW's decay of the weight matrices.", least=0)
     sparsity: float = _setting(0.0, "Group lasso on variants, as a z-score to pass; 0 is off.", least=0)
     clip_norm: float = _setting(10.0, "Largest global L2 norm of the gradient.", above=0)
-    seed: int = _setting(0, "Seed of the split, the weights, the order and dropout.", least=0, below=2**63)
+    seed: int = _setting(0, "Seed of the split, the weights, the order and dropout.", least=0, below=2**32)
 
     micro_batch: int | None = _setting(None, "People per forward pass; auto: what fits.", least=1)
     precision: str = _setting(AUTO, "auto: bf16 on a GPU that has it.", choices=(AUTO, "fp32", "bf16"))
@@ -97,7 +100,7 @@ PRESETS: dict[str, Mapping[str, Any]] = {"auto": _AUTO, "small": _SMALL, "paper"
 
 
 def load_settings(
-    preset: str = "auto", *, file: Path | None = None, changes: Mapping[str, Any] | None = None
+    preset: str = "auto", *, file: StrPath | None = None, changes: Mapping[str, Any] | None = None
 ) -> Settings:
     """The `preset`, overridden by the TOML `file`, overridden by `changes`."""
     if preset not in PRESETS:
@@ -105,7 +108,7 @@ def load_settings(
     values = dict(PRESETS[preset])
     if file is not None:
         try:
-            values |= _checked(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+            values |= _checked(tomllib.loads(Path(file).read_text(encoding="utf-8-sig")))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise InputError(
                 file, f"is not TOML in UTF-8: {error}. Write lines like `epochs = 30`."
@@ -137,22 +140,12 @@ def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check(setting: Field, value: Any) -> None:
-    types, limits = value_types(setting), setting.metadata
-    if value is None and type(None) in types:
+    kind, *optional = value_types(setting)
+    if value is None and optional:
         return
-    if str in types:
-        wanted, good = "one of " + ", ".join(limits["choices"]), value in limits["choices"]
-    elif bool in types:
-        wanted, good = "true or false", isinstance(value, bool)
-    else:
-        words = {"least": "at least", "above": "above", "below": "below"}
-        bounds = " and ".join(f"{word} {limits[key]}" for key, word in words.items() if key in limits)
-        wanted = f"a {'whole ' if int in types else ''}number, {bounds}"
-        good = (
-            isinstance(value, (types[0], int))
-            and not isinstance(value, bool)
-            and limits.get("least", -math.inf) <= value < limits.get("below", math.inf)
-            and value > limits.get("above", -math.inf)
-        )
-    if not good:
-        raise UserError(f"{setting.name} is {value!r}, but must be {wanted}.")
+    if kind is str and value not in (choices := setting.metadata["choices"]):
+        raise UserError(f"{setting.name} is {value!r}, but must be one of {', '.join(choices)}.")
+    if kind is bool and not isinstance(value, bool):
+        raise UserError(f"{setting.name} is {value!r}, but must be true or false.")
+    if kind in (int, float):
+        setting.metadata["limits"].check(setting.name, kind, value)

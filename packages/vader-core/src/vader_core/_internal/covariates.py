@@ -12,9 +12,9 @@ import numpy as np
 from .common.columns import MOST_CATEGORIES, Covariate, find_columns, spelling
 from .common.errors import InputError, UserError, examples
 from .common.people import People
+from .common.traits import stray_values
 from .data import Labelled
 from .regression import PRIOR_SD, regress
-from .traits import stray_values
 
 log = logging.getLogger(__name__)
 

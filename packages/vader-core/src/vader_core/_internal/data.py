@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .common.stored import MISSING, SCALE
 from .metrics import BINARY, Trait
 
-SCALE = 127  # stored units per allele
-MISSING = 255
 _BLOCK_BYTES = 1 << 22
 
 

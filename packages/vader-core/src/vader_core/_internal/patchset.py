@@ -10,6 +10,7 @@ import polars as pl
 from .common.errors import InputError
 from .common.outputs import StrPath, read_manifest
 from .common.people import unique_ids
+from .common.stored import map_array
 from .common.tables import read_tsv
 
 _EFFECTS = dict.fromkeys(["af", "beta", "standard_error", "neg_log_10_p_value", "n"], pl.Float64)
@@ -27,26 +28,32 @@ class PatchSet:
 def open_patch_set(folder: StrPath) -> PatchSet:
     folder = Path(folder)
     manifest = read_manifest(folder, "patches")
-    ids = read_tsv(folder / "samples.tsv", {"IID": pl.String})["IID"].fill_null("").to_list()
     variants = read_tsv(folder / "variants.tsv", {"variant": pl.String, "patch": pl.String}, _EFFECTS)
-    path = folder / "dosages.npy"
-    try:
-        dosages = np.asarray(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, OverflowError) as error:
-        raise InputError(path, f"is cut off or damaged ({error}). Copy or make it again.") from error
-    if dosages.dtype != np.uint8 or dosages.shape != (len(ids), len(variants)):
-        raise InputError(
-            path,
-            f"holds {dosages.dtype} values of shape {dosages.shape}, but the tables beside it call for uint8 "
-            f"of shape {len(ids), len(variants)}. Make the patch set again.",
-        )
-    if not dosages.size:
-        raise InputError(folder, f"has no {'variants' if ids else 'people'}. Make the patch set again.")
+    ids, dosages = open_dosages(folder, len(variants), by_variant=False)
     if variants["patch"].has_nulls() or len(patch_table(variants)) != variants["patch"].n_unique():
         raise InputError(folder / "variants.tsv", "is not in genome order. Make the patch set again.")
-    return PatchSet(folder, manifest, unique_ids(folder / "samples.tsv", ids), variants, dosages)
+    return PatchSet(folder, manifest, ids, variants, dosages)
+
+
+def open_dosages(folder: Path, n_variants: int, *, by_variant: bool) -> tuple[list[str], np.ndarray]:
+    """The people of a patch set or store, and its array. That has a row per person, unless `by_variant`."""
+    ids = read_tsv(folder / "samples.tsv", {"IID": pl.String})["IID"].fill_null("").to_list()
+    dosages = map_array(folder / "dosages.npy")
+    shape = (n_variants, len(ids)) if by_variant else (len(ids), n_variants)
+    if dosages.shape != shape:
+        problem = f"has shape {dosages.shape}, but the tables beside it call for {shape}."
+        raise InputError(folder / "dosages.npy", f"{problem} Make the folder again.")
+    if not dosages.size:
+        raise InputError(folder, f"has no {'variants' if ids else 'people'}. Make the folder again.")
+    return unique_ids(folder / "samples.tsv", ids), dosages
 
 
 def patch_table(variants: pl.DataFrame) -> pl.DataFrame:
     """`patch` and `n_variants` for each run of variants with one patch."""
     return variants["patch"].rle().struct.unnest().select(patch="value", n_variants="len")
+
+
+def patch_columns(variants: pl.DataFrame) -> dict[str, slice]:
+    """Where each patch lies in a matrix of dosages."""
+    table = patch_table(variants).with_columns(end=pl.col("n_variants").cum_sum())
+    return {patch: slice(end - size, end) for patch, size, end in table.iter_rows()}

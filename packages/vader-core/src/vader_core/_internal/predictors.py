@@ -1,6 +1,6 @@
 """From a saved run to a function that scores people, whatever the run's method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from typing import cast
 
@@ -11,6 +11,7 @@ from .baselines import FROM_EFFECTS, METHODS
 from .baselines.models import Linear, people_per_batch, read_model
 from .common.errors import InputError, UserError
 from .common.outputs import MANIFEST, StrPath
+from .common.progress import progress
 from .config import Architecture
 from .model import Hybrid, Vader
 from .model.storage import load_model
@@ -19,6 +20,7 @@ from .run import LOW_COVERAGE, WEIGHTS, Run
 from .scoring import read_scoring
 from .store import arrange, is_store, open_genotypes, weighted_sums
 from .training.devices import people_per_pass, send
+from .training.world import World
 
 _Output = tuple[Callable[[np.ndarray], np.ndarray], int]  # a model as a function, and its batch size
 
@@ -89,3 +91,15 @@ def open_for(run: Run, folder: StrPath) -> PatchSet:
         data = arrange(data, run.variants)
     run.check_fits(data)
     return data
+
+
+def compute(
+    function: Callable[[np.ndarray], np.ndarray], patch_set: PatchSet, world: World, *, batch_size: int
+) -> Iterator[np.ndarray]:
+    """`function` of the dosages of successive people, each once. Every process must read to the end."""
+    world.agree([patch_set.ids, patch_set.dosages.shape, batch_size])
+    rows = np.arange(len(patch_set.ids))
+    with progress("Scoring", total=len(rows), unit="people", show=world.leads) as bar:
+        for batch in world.map(lambda mine: function(patch_set.dosages[mine]), rows, batch_size=batch_size):
+            bar.update(len(batch))
+            yield batch

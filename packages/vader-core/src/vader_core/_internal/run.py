@@ -109,6 +109,21 @@ def unfinished(run: Path) -> Path:
     return run.with_name(f"{run.name}.partial")
 
 
+def standardise(patch_set: PatchSet, split: Split) -> Standardisation:
+    """The means and SDs for a run. Stops unless some variant varies."""
+    standardisation = Standardisation.fit(patch_set.dosages, split.train.rows)
+    constant = int((standardisation.sd == 0).sum())
+    if constant == len(standardisation.sd):
+        raise InputError(
+            patch_set.folder, "has no variant that varies in the training people. Choose other variants."
+        )
+    if constant:
+        log.info(
+            "%s variants are constant or absent in the training people, and are ignored.", f"{constant:,}"
+        )
+    return standardisation
+
+
 def describe_run(
     folder: Path,
     *,

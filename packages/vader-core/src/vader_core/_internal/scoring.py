@@ -2,19 +2,19 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from .calibration import Line, calibrate
 from .common.errors import InputError, UserError
 from .common.outputs import MANIFEST
 from .common.tables import read_tsv, write_tsv
 from .covariates import Covariates
-from .evaluation.regression import Line, calibrate
-from .metrics import Trait, sigmoid
+from .metrics import Trait
 from .regression import fit_scale
 from .run import Run
 from .split import Split
@@ -58,15 +58,11 @@ class Scoring:
         if self.calibration is None or self.case_share is None:
             return np.full(len(scores), np.nan)
         change = _logit(prevalence) - _logit(self.case_share) if prevalence else 0.0
-        return sigmoid(
-            self.calibration.intercept + change + self.calibration.slope * scores.astype(np.float64)
-        )
+        return replace(self.calibration, intercept=self.calibration.intercept + change).probability(scores)
 
     def check_prevalence(self, prevalence: float | None) -> None:
         if prevalence is not None and self.trait.quantitative:
             raise UserError("The run's trait is quantitative, and has no cases. Leave out --prevalence.")
-        if prevalence is not None and not 0 < prevalence < 1:
-            raise UserError(f"--prevalence is {prevalence:g}, but must be above 0 and below 1: 0.05 for 5%.")
 
 
 def write_scoring(
@@ -122,7 +118,7 @@ def read_scoring(run: Run) -> Scoring:
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
             run.folder / MANIFEST,
-            f"is damaged or from an earlier version ({error!r}). Copy or fit the run again.",
+            f"is damaged ({error!r}). Copy or fit the run again.",
         ) from error
 
 

@@ -4,29 +4,23 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from .common.columns import choose_covariates, only, read_side_table
-from .common.errors import InputError, examples
+from .common.errors import InputError
 from .common.outputs import StrPath
-from .common.people import People, read_people
+from .common.people import read_people
+from .common.traits import SPLIT, read_parts, read_trait
 from .covariates import Covariates, encode
 from .data import Labelled
 from .metrics import BINARY, Trait
 from .regression import fit_scale
-from .traits import read_trait
 
 log = logging.getLogger(__name__)
 
-SPLIT = "split"  # the column that `genoprep split` and `predict` write
 VALIDATION_SHARE = 0.2
-_SPELLINGS = {
-    "train": ("train", "training"),
-    "validation": ("validation", "validate", "valid", "val"),
-    "test": ("test", "testing"),
-}
-_PART_OF = {word: part for part, words in _SPELLINGS.items() for word in words}
 
 
 @dataclass(frozen=True)
@@ -61,26 +55,36 @@ class Split:
         return self.with_coefficients(self.covariates.coefficients - factor * overlap)
 
 
-def read_split(
-    pheno: StrPath,
-    ids: Sequence[str],
-    *,
-    trait: str,
-    split_column: str | None = None,
-    coding: str | None = None,
-    id_column: str | None = None,
-    covariates: Sequence[str] = (),
-    covariate_files: Sequence[StrPath] = (),
-    categorical: Sequence[str] = (),
-    seed: int = 0,
-) -> Split:
+@dataclass(frozen=True)
+class Phenotypes:
+    """Where a fit finds its trait, its split and its covariates."""
+
+    pheno: StrPath
+    trait: str
+    split_column: str | None = None
+    coding: str | None = None
+    id_column: str | None = None
+    covariates: Sequence[str] = ()
+    covariate_files: Sequence[StrPath] = ()
+    categorical: Sequence[str] = ()
+
+    def inputs(self) -> dict[str, Any]:
+        """The files, for a manifest."""
+        return {"pheno": self.pheno, "covariate_files": self.covariate_files}
+
+    def parameters(self) -> dict[str, Any]:
+        """The columns, for a manifest."""
+        return {name: value for name, value in vars(self).items() if name not in self.inputs()}
+
+
+def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0) -> Split:
     """The training and validation people among `ids`.
 
     If the file names no validation people, they are a fifth of the training people: of the cases and of the
     controls, if the trait has those.
     """
-    path = Path(pheno)
-    people = read_people(path, ids, trait, *([split_column] if split_column else []), id_column=id_column)
+    path, trait, split_column = Path(given.pheno), given.trait, given.split_column
+    people = read_people(path, ids, trait, *filter(None, [split_column]), id_column=given.id_column)
     parts = read_parts(people, split_column) if split_column else np.where(people.listed, "train", "")
     if not split_column and people.table.find(SPLIT) is not None:
         log.warning("%s has a column 'split' that is not in use. To follow it, pass --split-column.", path)
@@ -90,7 +94,7 @@ def read_split(
         log.info("%s people with genotypes have no row or no split in %s.", f"{unused:,}", path)
 
     used = np.isin(parts, ["train", "validation"])
-    values, quantitative = read_trait(people, used, trait, coding)
+    values, quantitative = read_trait(people, used, trait, given.coding)
 
     validation = parts == "validation"
     if not validation.any():
@@ -113,8 +117,8 @@ def read_split(
     )
     labels = ((values - kind.mean) / kind.sd).astype(np.float32)
 
-    others = [only(read_side_table(Path(file), ids, id_column), used) for file in covariate_files]
-    columns = choose_covariates(only(people, used), others, covariates, categorical, trait)
+    others = [only(read_side_table(Path(file), ids, given.id_column), used) for file in given.covariate_files]
+    columns = choose_covariates(only(people, used), others, given.covariates, given.categorical, trait)
     terms, matrix = encode(columns, training[used])
     train, held = (
         Labelled(np.flatnonzero(x), labels[x], kind, matrix[x[used]]) for x in (training, validation)
@@ -153,34 +157,6 @@ def describe_values(path: Path, values: np.ndarray, quantitative: bool, trait: s
         problem = f"the {people} people have {counts} of {trait!r}."
         raise InputError(path, f"{problem} Both are needed: check the trait and the split.")
     return counts
-
-
-def read_parts(people: People, column: str, *, strict: bool = True) -> np.ndarray:
-    """`train`, `validation`, `test` or an empty string for each person of the cohort.
-
-    Unless `strict`, another word counts as empty, with a warning.
-    """
-    words = people.text(column)
-    parts = [_PART_OF.get(word.casefold()) if word else "" for word in words]
-    if None in parts and not strict:
-        log.warning(
-            "%s: column %r has words other than train, validation and test (%s), which count as NA. If one "
-            "stands for training people, write train.",
-            people.table.path,
-            column,
-            examples(
-                sorted({word for word, part in zip(words, parts, strict=True) if word and part is None})
-            ),
-        )
-        return np.array([part or "" for part in parts])
-    if None in parts:
-        person = parts.index(None)
-        raise InputError(
-            people.table.path,
-            f"{words[person]!r} in column {column!r} is not a split. Write train, validation, test or NA.",
-            place=f"line {people.table.lines[int(people.listed[:person].sum())]}",
-        )
-    return np.array(parts)
 
 
 def _stratified_sample(status: np.ndarray, seed: int) -> np.ndarray:

@@ -13,11 +13,12 @@ import numpy as np
 import polars as pl
 
 from .common.errors import InputError
+from .common.loci import genome_order, patch_name
 from .common.outputs import StrPath, read_manifest
-from .common.people import unique_ids
+from .common.stored import MISSING, SCALE
 from .common.tables import read_tsv
-from .data import MISSING, SCALE, Standardisation, blocks
-from .patchset import PatchSet, open_patch_set
+from .data import Standardisation, blocks
+from .patchset import PatchSet, open_dosages, open_patch_set
 
 WINDOW_BP = 250_000  # a store has no patches, but a run must
 _BLOCK_BYTES = 1 << 21
@@ -53,39 +54,18 @@ def open_genotypes(folder: StrPath) -> PatchSet:
     manifest = read_manifest(folder, "patches", "store")
     if manifest["format"] == "patches":
         return open_patch_set(folder)
-    ids = read_tsv(folder / "samples.tsv", {"IID": pl.String})["IID"].fill_null("").to_list()
     records = read_tsv(folder / "variants.tsv", {"variant": pl.String, "chrom": pl.String, "pos": pl.Int64})
-    path = folder / "dosages.npy"
-    try:
-        array = np.asarray(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, OverflowError) as error:
-        raise InputError(path, f"is cut off or damaged ({error}). Copy or make it again.") from error
-    if array.dtype != np.uint8 or array.shape != (len(records), len(ids)):
-        raise InputError(
-            path,
-            f"holds {array.dtype} values of shape {array.shape}, but the tables beside it call for uint8 "
-            f"of shape {len(records), len(ids)}. Make the store again.",
-        )
-    if not array.size:
-        raise InputError(folder, f"has no {'variants' if ids else 'people'}. Make the store again.")
+    ids, array = open_dosages(folder, len(records), by_variant=True)
     if records["pos"].has_nulls():
         raise InputError(folder / "variants.tsv", "has a variant without a position. Make the store again.")
-    variants = _in_patches(records.with_row_index("record").unique("variant", keep="first"))
+    variants = records.with_row_index("record").unique("variant", keep="first").sort(genome_order("variant"))
     return PatchSet(
         folder,
         manifest | {"window_bp": WINDOW_BP},
-        unique_ids(folder / "samples.tsv", ids),
-        variants.select("variant", "patch"),
+        ids,
+        variants.select("variant", patch_name(WINDOW_BP)),
         cast(np.ndarray, StoredDosages(array, variants["record"].cast(pl.Int64).to_numpy())),
     )
-
-
-def _in_patches(variants: pl.DataFrame) -> pl.DataFrame:
-    chrom = pl.col("chrom")
-    lettered = chrom.replace_strict({"X": 1, "Y": 2, "MT": 3}, default=4, return_dtype=pl.Int64) + 2**40
-    first = (pl.col("pos") - 1) // WINDOW_BP * WINDOW_BP + 1
-    ordered = variants.sort(chrom.cast(pl.Int64, strict=False).fill_null(lettered), chrom, "pos", "variant")
-    return ordered.with_columns(patch=pl.format("{}:{}-{}", chrom, first, first + WINDOW_BP - 1))
 
 
 def is_store(data: PatchSet) -> bool:

@@ -17,21 +17,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .common.commands import messages_shown
+from .common.cores import count_cores
 from .common.errors import UserError
-
-RENDEZVOUS = "VADER_CORE_RENDEZVOUS"
+from .training.world import RENDEZVOUS
 
 
 def launch(nproc: int, step: str, arguments: dict[str, Any]) -> None:
-    """Call `vader_core.<step>(**arguments)` in `nproc` processes that know of each other."""
+    """Call `vader_core.<step>` with its `arguments` again, in `nproc` processes that know of each other."""
     arguments = arguments | {"nproc": 1}
+    arguments |= arguments.pop("settings", {})
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
         raise UserError("A launcher has already started several processes. Leave out --nproc.")
     call = json.dumps(
         [step, arguments, logging.getLogger("vader_core").getEffectiveLevel()], default=os.fspath
     )
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    defaults = {"OMP_NUM_THREADS": str(max(1, cores // nproc))}
+    defaults = {"OMP_NUM_THREADS": str(max(1, count_cores() // nproc))}
     if loopback := {"linux": "lo", "darwin": "lo0"}.get(sys.platform):
         defaults["GLOO_SOCKET_IFNAME"] = loopback
     workers: list[subprocess.Popen] = []
@@ -74,8 +75,6 @@ def _work() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C and stops everyone
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     step, arguments, level = json.loads(sys.stdin.readline())
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("vader_core").setLevel(level)
     reports = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # libraries print too
 
@@ -86,7 +85,8 @@ def _work() -> None:
     follower = threading.Thread(target=follow_parent, daemon=True)
     follower.start()
     try:
-        getattr(vader_core, step)(**arguments)
+        with messages_shown(level):
+            getattr(vader_core, step)(**arguments)
     except (UserError, OSError) as error:
         print(json.dumps(str(error)), file=reports, flush=True)
         follower.join()  # leaving now would make the others fail, with a message that hides this one

@@ -6,7 +6,7 @@ from ..common.commands import Program
 from . import population, preparation
 
 
-@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.group(cls=Program)
 @click.version_option(package_name="genoprep")
 def main() -> None:
     """Turn genotypes and GWAS summary statistics into patch sets for vader-core.

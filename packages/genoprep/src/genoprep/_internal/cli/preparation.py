@@ -1,6 +1,5 @@
 """The commands that lead from genotype files and summary statistics to patch sets."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,54 +8,80 @@ import click
 import genoprep
 
 from .. import defaults
-from ..genotypes import Genotypes
-from . import options
-from .options import FILE, KILOBASES, P_VALUE, SHARE, CohortCommand, Files
+from ..common import options
+from .reading import CohortCommand, Files, Read, fasta, genotypes, human, reading
 
-Read = Callable[..., Genotypes]
 
-_variants = click.option("--variants", type=FILE, help="Only the variants in this list.")
-_cohorts = click.option(
-    "--cohort",
-    "cohorts",
-    required=True,
+def _field_names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    if bad := [value for value in values if "=" not in value]:
+        raise click.BadParameter(f"{bad[0]!r} is not FIELD=NAME, such as effect_allele=A2.")
+    return dict(value.split("=", 1) for value in values)
+
+
+def _matching(default: str | None) -> options.Decorator:
+    return options.together(
+        options.option(
+            "--ambiguous",
+            "How to settle palindromic SNPs and reversed indels that the other SNPs leave open."
+            + ("" if default else " Default: frequency, or with --like, drop."),
+            type=click.Choice(["frequency", "drop", "letters"]),
+            default=default,
+        ),
+        options.switch("--allow-absent-chromosomes", "Go on if per-chromosome files lack a needed one."),
+    )
+
+
+_columns = options.option(
+    "--column",
+    "Read a GWAS-SSF field from this column of the summary statistics, such as effect_allele=A2.",
+    keyword="columns",
+    metavar="FIELD=NAME",
     multiple=True,
-    type=Files(),
-    help="A cohort's files. Repeat for each cohort.",
+    callback=_field_names,
+)
+_sumstats = options.together(options.file("--sumstats", "GWAS summary statistics.", required=True), _columns)
+_variants = options.file("--variants", "Only the variants in this list.")
+_cohorts = options.option(
+    "--cohort", "One cohort's files.", keyword="cohorts", type=Files(), required=True, multiple=True
+)
+_quality = options.together(
+    options.number("--maf", "Keep minor allele frequencies above this.", default=defaults.MAF),
+    options.number("--info", "Keep imputation qualities above this.", default=defaults.INFO),
+)
+_clumping = options.together(
+    options.number("--r2", "Clump variants whose haplotype r² is above this.", default=defaults.R2),
+    options.number("--kb", "Clump variants closer than this.", default=defaults.KB),
+    options.switch("--keep-absent", "Keep variants that the LD panel lacks, as leads."),
 )
 
 
 @click.command()
-@options.output("FOLDER")
-@click.option(
-    "--people", type=int, default=6000, help="People in the cohort; the second has a third as many."
-)
-@click.option("--patches", type=int, default=40, help="Patches that hold variants.")
-@click.option("--heritability", type=SHARE, default=0.6, help="Of the liability.")
-@click.option("--seed", type=int, default=0, help="Of the random draws.")
+@options.output("FOLDER", "The folder to write.")
+@options.count("--n-people", "People in the cohort; the second has a third as many.", default=6000)
+@options.count("--n-patches", "Patches that hold variants.", default=40)
+@options.number("--heritability", "That of the liability.", default=0.6)
+@options.seed
 def simulate(**given: Any) -> None:
     """Make up a study to try things on, and say what was planted."""
     genoprep.simulate(**given)
 
 
 @click.command(cls=CohortCommand)
-@options.sumstats
+@_sumstats
 @_cohorts
-@click.option("--ld", type=Files(), help="The LD panel. [default: the first cohort]")
-@options.output("STUDY")
-@click.option(
-    "--p", multiple=True, type=P_VALUE, default=defaults.THRESHOLDS, help="A p-value threshold. Repeatable."
+@options.option("--ld", "The LD panel. Default: the first cohort.", type=Files())
+@options.output("STUDY", "The folder to write.")
+@options.number(
+    "--p", "A p-value threshold, in place of 5e-8, 5e-7, … 5e-4.", multiple=True, default=defaults.THRESHOLDS
 )
-@options.quality
-@options.clumping
-@click.option("--window-kb", type=KILOBASES, default=defaults.WINDOW_KB, help="The width of a patch.")
-@options.matching("frequency")
-@click.option(
-    "--ignore-frequencies", is_flag=True, help="Go on if many frequencies mirror the first cohort's."
-)
-@click.option("--ld-keep", type=FILE, help="Use only these people of the LD panel.")
-@click.option("--ld-chain", type=FILE, help="Lift the LD panel with this chain file.")
-@options.reading
+@_quality
+@_clumping
+@options.number("--window-kb", "The width of a patch.", default=defaults.WINDOW_KB)
+@_matching("frequency")
+@options.switch("--ignore-frequencies", "Go on if many frequencies mirror the first cohort's.")
+@options.file("--ld-keep", "Use only these people of the LD panel.")
+@options.file("--ld-chain", "Lift the LD panel with this chain file.")
+@reading
 def prepare(
     read: Read,
     cohorts: list[list[Path]],
@@ -78,63 +103,63 @@ def prepare(
 
 
 @click.command()
-@options.output("STORE")
+@options.output("STORE", "The folder to write.")
 @_variants
-@click.option("--sumstats", type=FILE, help="Only the positions in these summary statistics.")
-@click.option("--p", type=P_VALUE, help="With --sumstats: only p-values up to this.")
-@options.columns
-@options.genotypes
+@options.file("--sumstats", "Only the positions in these summary statistics.")
+@options.number("--p", "With --sumstats: only p-values up to this.")
+@_columns
+@genotypes
 def convert(**given: Any) -> None:
     """Store genotypes as memory-mapped dosages, a byte each."""
     genoprep.convert(**given)
 
 
 @click.command()
-@options.output("FILE.tsv")
+@options.output("FILE", "The table to write: IID, then a column per variant.")
 @_variants
-@options.genotypes
+@genotypes
 def export(**given: Any) -> None:
     """Write ALT dosages as a table, a column per variant."""
     genoprep.export(**given)
 
 
 @click.command()
-@options.output("FILE.tsv")
-@options.quality
-@options.genotypes
+@options.output("FILE", "The table to write: variant, af, info, status and more.")
+@_quality
+@genotypes
 def qc(**given: Any) -> None:
     """Check each variant's frequency and imputation quality."""
     genoprep.qc(**given)
 
 
 @click.command()
-@click.argument("file", type=FILE)
-@options.output("FILE.tsv")
-@options.columns
-@options.human
+@click.argument("file", type=options.FILE)
+@options.output("FILE", "The table to write. Each row's outcome lands beside it.")
+@_columns
+@human
 def sumstats(**given: Any) -> None:
     """Rewrite summary statistics in GWAS-SSF columns."""
     genoprep.sumstats(**given)
 
 
 @click.command()
-@click.argument("file", type=FILE)
-@click.option("--chain", required=True, type=FILE, help="A chain file from the present build to the new one.")
-@options.output("FILE")
-@options.fasta
-@options.columns
+@click.argument("file", type=options.FILE)
+@options.file("--chain", "A chain file from the present build to the new one.", required=True)
+@options.output("FILE", "The table or list to write. Each row's outcome lands beside it.")
+@fasta
+@_columns
 def liftover(**given: Any) -> None:
     """Move summary statistics or a variant list to another build."""
     genoprep.liftover(**given)
 
 
 @click.command(cls=CohortCommand)
-@options.sumstats
+@_sumstats
 @_cohorts
-@options.output("FILE.tsv")
-@click.option("--p", type=P_VALUE, help="Only p-values up to this.")
-@options.matching("frequency")
-@options.reading
+@options.output("FILE", "The table to write, in GWAS-SSF columns. Each row's outcome lands beside it.")
+@options.number("--p", "Only p-values up to this.")
+@_matching("frequency")
+@reading
 def harmonize(read: Read, cohorts: list[list[Path]], **given: Any) -> None:
     """Find the variants that summary statistics and cohorts share.
 
@@ -144,39 +169,32 @@ def harmonize(read: Read, cohorts: list[list[Path]], **given: Any) -> None:
 
 
 @click.command(cls=CohortCommand)
-@options.sumstats
-@click.option("--ld", required=True, type=Files(), help="The LD panel.")
-@options.output("FILE.tsv")
-@click.option("--p", type=P_VALUE, default=max(defaults.THRESHOLDS), help="Only p-values up to this.")
-@options.clumping
-@options.matching("frequency")
-@options.reading
+@_sumstats
+@options.option("--ld", "The LD panel.", type=Files(), required=True)
+@options.output("FILE", "The table to write: a row per lead variant. Each row's outcome lands beside it.")
+@options.number("--p", "Only p-values up to this.", default=defaults.P)
+@_clumping
+@_matching("frequency")
+@reading
 def clump(read: Read, ld: list[Path], **given: Any) -> None:
     """Choose lead variants by PLINK 1.9's rules."""
     genoprep.clump(ld=read(ld), **given)
 
 
 @click.command()
-@options.output("PATCHES")
-@click.option("--variants", type=FILE, help="A list of variants, summary statistics or a PGS scoring file.")
-@click.option("--p", type=P_VALUE, help="With --variants: only p-values up to this.")
-@click.option(
-    "--like",
-    type=click.Path(path_type=Path),
-    metavar="PATCHES_OR_RUN",
-    help="Repeat the variants of this folder.",
+@options.output("PATCHES", "The folder to write.")
+@options.file("--variants", "A list of variants, summary statistics or a PGS scoring file.")
+@options.number("--p", "With --variants: only p-values up to this.")
+@options.folder("--like", "PATCHES_OR_RUN", "Repeat the variants of this folder.")
+@options.number("--window-kb", f"The width of a patch. Default: {defaults.WINDOW_KB:g}.")
+@options.number(
+    "--min-coverage", f"Stop below this share of dosages. Default: {defaults.MIN_COVERAGE} with --like."
 )
-@click.option("--window-kb", type=KILOBASES, help=f"The width of a patch. [default: {defaults.WINDOW_KB:g}]")
-@click.option(
-    "--min-coverage",
-    type=SHARE,
-    help=f"Stop below this share of dosages. [default: {defaults.MIN_COVERAGE} with --like]",
-)
-@click.option("--absent-as-ref", is_flag=True, help="Read sites that a sequencing VCF leaves out as REF.")
-@click.option("--ignore-frequencies", is_flag=True, help="Go on if many frequencies mirror those of --like.")
-@options.columns
-@options.matching(None)
-@options.genotypes
+@options.switch("--absent-as-ref", "Read sites that a sequencing VCF leaves out as REF.")
+@options.switch("--ignore-frequencies", "Go on if many frequencies mirror those of --like.")
+@_columns
+@_matching(None)
+@genotypes
 def patchify(**given: Any) -> None:
     """Index genotypes into patches, for training or for a trained model."""
     genoprep.patchify(**given)

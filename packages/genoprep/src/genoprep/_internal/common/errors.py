@@ -15,6 +15,10 @@ class InputError(UserError):
     def __init__(self, path: str | PathLike[str], problem: str, *, place: str | None = None) -> None:
         super().__init__(f"{path}, {place}: {problem}" if place else f"{path}: {problem}")
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        """So that the error survives the way back from a caller's process pool."""
+        return UserError, self.args
+
 
 def examples(values: Iterable[object], limit: int = 3) -> str:
     """The first few values, quoted, for a message."""

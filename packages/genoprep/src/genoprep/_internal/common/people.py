@@ -15,7 +15,6 @@ from .tables import MISSING_TEXT, Table, plain_name, read_table
 log = logging.getLogger(__name__)
 
 JOINED_ID = "FID_IID"
-CODINGS = ("0/1", "1/2")
 ID_COLUMNS = ["IID", "ID_2", "sample_id", "sample", "individual_id", "participant_id", "subject_id"]
 ID_COLUMNS += ["person_id", "eid", "f.eid", "ID", "ID_1"]
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO"]
@@ -104,7 +103,7 @@ class People:
     def status(self, column: str, *, coding: str | None = None, if_counts: str = "") -> np.ndarray:
         """1 for a case, 0 for a control and NaN for neither.
 
-        `coding` is one of `CODINGS`. `if_counts` is further advice for a column that holds 0, 1 and 2.
+        `coding` is 0/1 or 1/2. `if_counts` is further advice for a column that holds 0, 1 and 2.
         """
         words = [value.casefold() if value else None for value in self.text(column)]
         if any(word in _CASE_WORDS for word in words):

@@ -8,9 +8,10 @@ import polars as pl
 
 from ..cohort import Cohort
 from ..common.errors import UserError, examples
+from ..common.loci import genome_order
 from ..outcomes import ABOVE_P
 from ..sites import Sites
-from ..variants import NO_ALLELE, genome_order
+from ..variants import NO_ALLELE
 from .alleles import AMBIGUOUS
 
 log = logging.getLogger(__name__)

@@ -8,6 +8,8 @@ arbitrary at the edges, so coarser and finer runs are pooled.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.vq import kmeans, vq
+from scipy.spatial.distance import cdist
 from scipy.special import chdtri, logsumexp
 
 _PEOPLE_PER_CLUSTER = 30  # for distances and outliers
@@ -15,7 +17,6 @@ _POOLED_SIZES = (1000, 60, 30, 20, 15)  # people per cluster, for labels
 _MOST_CLUSTERS = 16
 _STARTS = 10
 _POOLED_STARTS = 2
-_MOST_STEPS = 100
 _PRIOR_PEOPLE = 3  # the weight of the spread of all labels in that of each, which steadies a small label
 _OUTLIER_CHANCE = 1e-6
 _OUTLIER_QUANTILE = 0.99
@@ -40,7 +41,7 @@ class _Clusters:
 
     def _squares(self, scores: np.ndarray) -> np.ndarray:
         whiten = np.linalg.inv(np.linalg.cholesky(self.covariance)).T
-        return _squared_distances(scores @ whiten, self.centres @ whiten)
+        return cdist(scores @ whiten, self.centres @ whiten, "sqeuclidean")
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _evidence(rng: np.random.Generator, scores: np.ndarray, groups: list[np.ndar
 
 def _cluster(rng: np.random.Generator, groups: list[np.ndarray], size: int, starts: int) -> list[_Clusters]:
     """Each label's people, in clusters of about `size`."""
-    fits = [k_means(rng, group, np.clip(len(group) // size, 1, _MOST_CLUSTERS), starts) for group in groups]
+    fits = [_k_means(rng, group, np.clip(len(group) // size, 1, _MOST_CLUSTERS), starts) for group in groups]
     residuals = [group - centres[nearest] for group, (centres, nearest) in zip(groups, fits, strict=True)]
     floor = 1e-9 * np.concatenate(groups).var(axis=0).max()
     prior = _PRIOR_PEOPLE * np.diag(np.mean(np.concatenate(residuals) ** 2, axis=0) + floor)
@@ -89,22 +90,10 @@ def _cluster(rng: np.random.Generator, groups: list[np.ndarray], size: int, star
     ]
 
 
-def k_means(
-    rng: np.random.Generator, points: np.ndarray, k: int, starts: int = _STARTS
+def _k_means(
+    rng: np.random.Generator, points: np.ndarray, k: int, starts: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The centres and each point's cluster: the best of several random starts of Lloyd's algorithm."""
-    runs = []
-    for _ in range(starts):
-        centres, previous = rng.choice(points, k, replace=False), None
-        for _ in range(_MOST_STEPS):
-            _, nearest = np.unique(_squared_distances(points, centres).argmin(axis=1), return_inverse=True)
-            centres = np.array([points[nearest == i].mean(axis=0) for i in range(nearest.max() + 1)])
-            if previous is not None and (nearest == previous).all():
-                break
-            previous = nearest
-        runs.append((centres, nearest))
-    return min(runs, key=lambda run: ((points - run[0][run[1]]) ** 2).sum())
-
-
-def _squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.column_stack([((points - centre) ** 2).sum(axis=1) for centre in centres])
+    """The centres that have points, and each point's centre: the best of several random starts."""
+    centres, _ = kmeans(points, k, iter=starts, thresh=1e-9 * points.std(), seed=rng)
+    used, nearest = np.unique(vq(points, centres)[0], return_inverse=True)
+    return centres[used], nearest

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..common.progress import progress
-from ..dosages import MISSING, SCALE
+from ..common.stored import MISSING, SCALE
 from ..threads import ordered_map
 
 T = TypeVar("T")

@@ -12,13 +12,14 @@ from scipy.spatial import KDTree
 from threadpoolctl import threadpool_limits
 
 from .. import defaults
-from ..arrays import map_array, write_rows
+from ..arrays import write_rows
 from ..cohort import Cohort
 from ..common.errors import UserError
-from ..common.outputs import scratch_folder
+from ..common.outputs import beside, scratch_folder
+from ..common.stored import map_array
 from ..common.tables import write_tsv
 from ..matching import check_builds, check_match, find_with_dosages
-from ..outcomes import KEPT, count_outcomes, outcomes_path, report
+from ..outcomes import KEPT, count_outcomes, report
 from ..quality import qc_reason
 from ..sites import Sites
 from ..variants import IDENTITY, reverse_complement
@@ -60,7 +61,7 @@ def place(
     with (
         threadpool_limits(1),
         scratch_folder(output) as scratch,
-        outcomes_path(output).open("wb") as outcomes,
+        beside(output, "outcomes").open("wb") as outcomes,
     ):
         outcomes.write(b"variant\tstatus\n")
         sites = None

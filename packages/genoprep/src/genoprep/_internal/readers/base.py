@@ -1,8 +1,8 @@
 """The interface that every genotype format is read through."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ..variants import HUMAN_CODES, chromosome_name, is_human
 
 MAX_SAMPLES = 50_000_000
 BLOCK_GENOTYPES = 2**21
+_CHUNK_VARIANTS, _CHUNK_TABLES = 2**15, 256
 
 # A row per ALT allele of a record.
 VARIANT_SCHEMA = pl.Schema(
@@ -67,6 +68,8 @@ class ReadOptions:
     dosage_field: str | None = None  # a VCF FORMAT field, instead of the first of DS, HDS, GP and GT
     sex: Mapping[str, int] | None = None  # by IID, for chrX dosages that carry no ploidy
     build: str | None = None  # GRCh37 or GRCh38, to place the pseudoautosomal regions
+    # The VCF fields that a message has named, which the files of a cohort share.
+    told: dict[str, object] = field(default_factory=dict, compare=False)
 
 
 class Reader(ABC):
@@ -121,3 +124,16 @@ class Reader(ABC):
 def block_rows(n_people: int) -> int:
     """How many variants make a block."""
     return max(1, min(BLOCK_GENOTYPES // max(n_people, 1), 2**14))
+
+
+def in_chunks(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Small tables joined into large ones."""
+    waiting: list[pl.DataFrame] = []
+    n_rows = 0
+    for table in tables:
+        waiting.append(table)
+        if (n_rows := n_rows + len(table)) >= _CHUNK_VARIANTS or len(waiting) >= _CHUNK_TABLES:
+            yield pl.concat(waiting, how="diagonal", rechunk=True)
+            waiting, n_rows = [], 0
+    if waiting:
+        yield pl.concat(waiting, how="diagonal", rechunk=True)

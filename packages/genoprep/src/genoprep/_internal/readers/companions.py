@@ -20,7 +20,7 @@ CHUNK_BYTES = 2**20
 _samples_in_use: WeakValueDictionary[tuple[str, bytes], pl.DataFrame] = WeakValueDictionary()
 
 
-def beside(path: Path, *endings: str) -> Path | None:
+def find_beside(path: Path, *endings: str) -> Path | None:
     """The first file that has the stem of `path` and one of `endings`."""
     names = (path.stem + spelled for ending in endings for spelled in (ending, ending.upper()))
     return next(filter(Path.is_file, map(path.with_name, names)), None)

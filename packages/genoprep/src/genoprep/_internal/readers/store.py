@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ..arrays import map_array
 from ..common.errors import InputError
 from ..common.outputs import read_manifest
+from ..common.stored import map_array
 from ..common.tables import read_tsv
 from ..dosages import unpack
 from ..sites import Sites

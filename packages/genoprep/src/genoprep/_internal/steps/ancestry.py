@@ -4,14 +4,16 @@ import logging
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
 from ..cohort import Cohort
+from ..common.arguments import Limits, Maf, Share, step
 from ..common.columns import join_side_table, read_any_header, spelling, value_columns
 from ..common.errors import InputError, UserError, examples
-from ..common.outputs import StrPath, scratch_folder, staged_file
+from ..common.outputs import StrPath, beside, scratch_folder, staged_file
 from ..common.tables import Table, write_tsv
 from ..defaults import COMPONENTS, THINNING_MAF, THINNING_R2
 from ..genotypes import GenotypesLike
@@ -27,6 +29,7 @@ _BARE_HEADERS = {2: ["IID", "label"], 3: ["FID", "IID", "label"]}
 _FEW_PEOPLE = 20
 
 
+@step
 def ancestry(
     genotypes: GenotypesLike,
     *,
@@ -35,9 +38,9 @@ def ancestry(
     output: StrPath,
     label_column: str | None = None,
     id_column: str | None = None,
-    components: int = COMPONENTS,
-    maf: float = THINNING_MAF,
-    r2: float = THINNING_R2,
+    components: Annotated[int, Limits(least=2)] = COMPONENTS,
+    maf: Maf = THINNING_MAF,
+    r2: Share = THINNING_R2,
     force: bool = False,
 ) -> pl.DataFrame:
     """Write and return each person's nearest ancestry in `reference`, and draw them in an SVG file beside it.
@@ -45,8 +48,6 @@ def ancestry(
     `labels` is a table of the reference's IDs and their labels; people with no label are left out of the
     reference. The other options are those of `pca`.
     """
-    if components < 2:
-        raise UserError("Ancestry needs --components of 2 or more.")
     with staged_file(output, force=force) as file, scratch_folder(file) as scratch:
         cohort, panel = Cohort(genotypes), Cohort(reference)
         label_of = _read_labels(Path(labels), panel.ids, label_column, id_column)
@@ -72,7 +73,7 @@ def ancestry(
             pl.Series("coverage", placement.coverage.round(4)),
         )
         write_tsv(table, file)
-        plot = file.with_name(f"{file.name.removesuffix('.tsv')}.svg")
+        plot = beside(file, "plot", "svg")
         plot_ancestry(plot, scores, assigned, known, names)
     counts = ", ".join(f"{name} {count:,}" for name, count in Counter(assigned.labels).most_common())
     log.info("Ancestry: %s. Outliers: %s. Plot: %s.", counts, f"{assigned.outliers.sum():,}", plot.name)

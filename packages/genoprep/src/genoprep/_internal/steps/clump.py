@@ -5,25 +5,26 @@ from pathlib import Path
 
 import polars as pl
 
-from ..common.outputs import StrPath, scratch_folder, staged_file
+from ..common.arguments import Kilobases, PValue, Share, step
+from ..common.outputs import StrPath, beside, scratch_folder, staged_file
 from ..common.tables import write_tsv
-from ..defaults import KB, R2, THRESHOLDS
+from ..defaults import KB, R2, P
 from ..genotypes import GenotypesLike
 from ..harmonization import adopt_orientation, open_inputs, report_outcomes, start_outcomes
 from ..leads import clump_in_panel, lead_table
 from ..matching import AMBIGUOUS, Ambiguous, check_match, find_with_dosages
-from ..outcomes import outcomes_path
 from ..variants import variant_name
 
 
+@step
 def clump(
     *,
     sumstats: StrPath,
     ld: GenotypesLike,
     output: StrPath,
-    p: float = max(THRESHOLDS),
-    r2: float = R2,
-    kb: float = KB,
+    p: PValue = P,
+    r2: Share = R2,
+    kb: Kilobases = KB,
     keep_absent: bool = False,
     columns: Mapping[str, str] | None = None,
     ambiguous: Ambiguous = "frequency",
@@ -59,5 +60,5 @@ def clump(
         variants = clump_in_panel(
             variants, variants["row"], found.dosages, panel, r2=r2, kb=kb, keep_absent=keep_absent
         )
-        write_tsv(report_outcomes(variants, statistics), outcomes_path(file))
+        write_tsv(report_outcomes(variants, statistics), beside(file, "outcomes"))
         write_tsv(lead_table(variants), file)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from ..cohort import Cohort
+from ..common.arguments import PValue, step
 from ..common.errors import UserError
 from ..common.outputs import StrPath, staged_folder, write_manifest
 from ..common.tables import write_tsv
@@ -12,13 +13,14 @@ from ..selection import select_sites, select_variants
 from ..store import write_store
 
 
+@step
 def convert(
     genotypes: GenotypesLike,
     *,
     output: StrPath,
     variants: StrPath | None = None,
     sumstats: StrPath | None = None,
-    p: float | None = None,
+    p: PValue | None = None,
     columns: Mapping[str, str] | None = None,
     force: bool = False,
 ) -> None:

@@ -7,23 +7,26 @@ import numpy as np
 import polars as pl
 from xopen import xopen
 
-from ..arrays import map_array, write_rows
+from ..arrays import write_rows
 from ..cohort import Cohort
-from ..common.outputs import StrPath, scratch_folder, staged_file
+from ..common.arguments import step
+from ..common.loci import genome_order
+from ..common.outputs import StrPath, beside, scratch_folder, staged_file
 from ..common.progress import progress
+from ..common.stored import map_array
 from ..common.tables import write_tsv
 from ..dosages import UNIT
 from ..genotypes import GenotypesLike
-from ..outcomes import KEPT, outcomes_path, report
+from ..outcomes import KEPT, report
 from ..quality import mark_shared_sites
 from ..selection import select_variants
 from ..sites import Sites
-from ..variants import genome_order
 
 _CHUNK_DOSAGES = 2**24
 _MISSING = 2 * UNIT + 1
 
 
+@step
 def export(
     genotypes: GenotypesLike, *, output: StrPath, variants: StrPath | None = None, force: bool = False
 ) -> None:
@@ -45,7 +48,7 @@ def export(
         report(outcomes, f"{cohort.name}, {len(cohort.samples):,} people")
         write_tsv(
             outcomes if selection.not_found is None else outcomes.vstack(selection.not_found),
-            outcomes_path(file),
+            beside(file, "outcomes"),
         )
 
 

@@ -1,9 +1,9 @@
-"""Test every variant for association with a trait."""
+"""`genoprep gwas`."""
 
 import io
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,27 +12,26 @@ from threadpoolctl import threadpool_limits
 from xopen import xopen
 
 from ..cohort import Cohort
+from ..common.arguments import Coding, Maf, step
 from ..common.columns import MOST_CATEGORIES, Covariate, categories, choose_covariates, only, read_side_table
 from ..common.errors import InputError, UserError
-from ..common.outputs import StrPath, staged_file
+from ..common.outputs import StrPath, beside, staged_file
 from ..common.people import People, read_people
 from ..common.tables import write_tsv
+from ..common.traits import SPLIT, read_parts, read_trait
 from ..genotypes import GenotypesLike
-from ..outcomes import KEPT, count_outcomes, outcomes_path, report
+from ..outcomes import KEPT, count_outcomes, report
 from ..population.gwas import Design, LinearModel, LogisticModel, associate
-from ..readers.base import Block
+from ..readers.base import Block, in_chunks
 from ..sumstats.ssf import to_ssf
 from ..threads import ordered_map
 
 log = logging.getLogger(__name__)
 
-_TRAINING = ("train", "training")
-_VALIDATION = ("validation", "validate", "valid", "val")
-_HELD_OUT = (*_VALIDATION, "test", "testing")
-_ROWS_PER_WRITE = 2**15
 _DIGITS = 6
 
 
+@step
 def gwas(
     genotypes: GenotypesLike,
     *,
@@ -43,17 +42,15 @@ def gwas(
     covariate_files: Sequence[StrPath] = (),
     categorical: Sequence[str] = (),
     split_column: str | None = None,
-    linear: bool = False,
-    maf: float = 0,
-    coding: str | None = None,
+    maf: Maf = 0,
+    coding: Coding | None = None,
     id_column: str | None = None,
     force: bool = False,
-) -> dict[str, int]:
-    """Write summary statistics for `trait`, and return how many variants had each outcome.
+) -> None:
+    """Write summary statistics for `trait`, by logistic regression or, for quantities, linear.
 
-    A case-control trait gets logistic regression unless `linear` is set. `covariates` and `categorical` name
-    columns of `covariate_files` or of `pheno`; with no names, every column of `covariate_files` is used.
-    With `split_column`, only the training people are tested.
+    `covariates` and `categorical` name columns of `covariate_files` or of `pheno`; with no names, every
+    column of `covariate_files` is used. With `split_column`, only the training people are tested.
     """
     with staged_file(output, force=force) as path:
         cohort = Cohort(genotypes)
@@ -63,8 +60,7 @@ def gwas(
         others = [
             only(read_side_table(Path(file), cohort.ids, id_column), chosen) for file in covariate_files
         ]
-        binary = not linear and (coding is not None or people.is_binary(trait))
-        values = _status(people, trait, coding) if binary else _quantities(people, trait)
+        values, quantitative = read_trait(people, people.listed, trait, coding)
         matrix = _covariate_matrix(
             choose_covariates(people, others, covariates, categorical, trait), len(values)
         )
@@ -81,46 +77,31 @@ def gwas(
             return block.variants.drop("af").hstack(results)
 
         with threadpool_limits(1), np.errstate(all="ignore"):
-            model = _make_model(Path(pheno), trait, values[complete], matrix[complete], binary=binary)
+            model = _make_model(
+                Path(pheno), trait, values[complete], matrix[complete], binary=not quantitative
+            )
             counts = _write(ordered_map(test, cohort.blocks(), cohort.threads), path)
         report(counts, "Variants")
         if not counts[KEPT]:
             raise UserError(f"No variant of {cohort.name} could be tested. The reasons are counted above.")
-    return dict(counts)
 
 
 def _in_training(people: People, column: str | None) -> np.ndarray:
     path = people.table.path
     if column is None:
-        if people.table.find("split") is not None:
+        if people.table.find(SPLIT) is not None:
             log.warning("%s has a column 'split', but everyone is tested. See --split-column.", path)
         return people.listed
-    words = [word and word.casefold() for word in people.text(column)]
-    for word, line in zip(np.array(words)[people.listed], people.table.lines, strict=True):
-        if word not in (None, *_TRAINING, *_HELD_OUT):
-            problem = (
-                f"{str(word)!r} in column {column!r} is not a split. Write train, validation, test or NA."
-            )
-            raise InputError(path, problem, place=f"line {line}")
-    training = np.array([word in _TRAINING for word in words])
+    parts = read_parts(people, column)
+    training = parts == "train"
     if not training.any():
         raise InputError(path, f"column {column!r} marks nobody with genotypes as train.")
-    if not any(word in _VALIDATION for word in words):
+    if "validation" not in parts:
         log.warning(
             "%s: column %r names no validation people. Any drawn later from train were tested here, which "
             "inflates their results. Set them aside first, with `genoprep split`.", path, column,
         )  # fmt: skip
     return training
-
-
-def _status(people: People, trait: str, coding: str | None) -> np.ndarray:
-    return people.status(trait, coding=coding, if_counts="If they are counts, pass --linear.")
-
-
-def _quantities(people: People, trait: str) -> np.ndarray:
-    if coded := (people.table.numbers(people.table.require(trait)) == -9).sum():
-        log.warning("%s people are left out for a %s of -9, which means missing.", f"{coded:,}", trait)
-    return people.numbers(trait)
 
 
 def _covariate_matrix(covariates: Sequence[Covariate], n_people: int) -> np.ndarray:
@@ -168,8 +149,8 @@ def _make_model(
 
 def _write(results: Iterable[pl.DataFrame], path: Path) -> Counter[str]:
     counts: Counter[str] = Counter()
-    with xopen(path, "wb", threads=0) as statistics, outcomes_path(path).open("wb") as outcomes:
-        for i, table in enumerate(_batches(results)):
+    with xopen(path, "wb", threads=0) as statistics, beside(path, "outcomes").open("wb") as outcomes:
+        for i, table in enumerate(in_chunks(results)):
             table = table.with_columns(status=pl.coalesce("problem", "status", pl.lit(KEPT)))
             counts += count_outcomes(table["status"])
             write_tsv(table.select("variant", "status"), outcomes, header=not i)
@@ -183,14 +164,3 @@ def _write(results: Iterable[pl.DataFrame], path: Path) -> Counter[str]:
             write_tsv(to_ssf(tested).with_columns(tested["model"]), text, header=not i)
             statistics.write(text.getbuffer())
     return counts
-
-
-def _batches(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    batch: list[pl.DataFrame] = []
-    for table in tables:
-        batch.append(table)
-        if sum(map(len, batch)) >= _ROWS_PER_WRITE or len(batch) >= 256:
-            yield pl.concat(batch, how="diagonal", rechunk=True)
-            batch = []
-    if batch:
-        yield pl.concat(batch, how="diagonal", rechunk=True)

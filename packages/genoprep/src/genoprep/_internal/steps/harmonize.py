@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from ..common.arguments import PValue, step
 from ..common.errors import UserError
-from ..common.outputs import StrPath, staged_file
+from ..common.loci import genome_order
+from ..common.outputs import StrPath, beside, staged_file
 from ..common.tables import write_tsv
 from ..genotypes import GenotypesLike
 from ..harmonization import (
@@ -17,17 +19,16 @@ from ..harmonization import (
     start_outcomes,
 )
 from ..matching import Ambiguous, check_match, find_listed
-from ..outcomes import outcomes_path
 from ..sumstats import to_ssf
-from ..variants import genome_order
 
 
+@step
 def harmonize(
     *,
     sumstats: StrPath,
     cohorts: Sequence[GenotypesLike],
     output: StrPath,
-    p: float | None = None,
+    p: PValue | None = None,
     columns: Mapping[str, str] | None = None,
     ambiguous: Ambiguous = "frequency",
     allow_absent_chromosomes: bool = False,
@@ -49,7 +50,7 @@ def harmonize(
             matched, _ = find_listed(as_wanted(variants), cohort, ambiguous=ambiguous)
             check_match(matched, cohort, first.name, allow_absent_chromosomes=allow_absent_chromosomes)
             variants = drop_where(variants, matched["status"], cohort.name)
-        write_tsv(report_outcomes(variants, statistics), outcomes_path(file))
+        write_tsv(report_outcomes(variants, statistics), beside(file, "outcomes"))
         shared = variants.filter(pl.col("status").is_null()).sort(genome_order("ref", "alt"))
         if shared.is_empty():
             raise UserError("No variant is left, for the reasons counted above.")

@@ -1,4 +1,4 @@
-"""`genoprep liftover`: summary statistics or a variant list on another genome build."""
+"""`genoprep liftover`."""
 
 import logging
 from collections.abc import Mapping
@@ -7,18 +7,21 @@ from pathlib import Path
 import polars as pl
 
 from ..chain import Chain, mark_collisions
+from ..common.arguments import step
 from ..common.errors import InputError
-from ..common.outputs import StrPath, staged_file
+from ..common.loci import genome_order
+from ..common.outputs import StrPath, beside, staged_file
 from ..common.tables import write_tsv
-from ..outcomes import KEPT, count_outcomes, outcomes_path, report
+from ..outcomes import KEPT, count_outcomes, report
 from ..reference import Reference
 from ..sumstats import holds_sumstats, read_sumstats, write_ssf
 from ..variant_lists import STATISTICS, read_variant_list
-from ..variants import IDENTITY, genome_order
+from ..variants import IDENTITY
 
 log = logging.getLogger(__name__)
 
 
+@step
 def liftover(
     file: StrPath,
     *,
@@ -62,7 +65,7 @@ def liftover(
             write_ssf(kept, built, is_score=sumstats.is_score)
         else:
             _write_list(kept, built)
-        write_tsv(outcomes, outcomes_path(built))
+        write_tsv(outcomes, beside(built, "outcomes"))
 
 
 def _name() -> pl.Expr:

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from ..cohort import Cohort
+from ..common.arguments import Kilobases, PValue, Share, step
 from ..common.errors import UserError
 from ..common.outputs import StrPath, scratch_folder, staged_folder
 from ..common.tables import write_tsv
@@ -22,16 +23,17 @@ from ..variants import IDENTITY, variant_name
 col = pl.col
 
 
+@step
 def patchify(
     genotypes: GenotypesLike,
     *,
     output: StrPath,
     variants: StrPath | None = None,
-    p: float | None = None,
+    p: PValue | None = None,
     columns: Mapping[str, str] | None = None,
     like: StrPath | None = None,
-    window_kb: float | None = None,
-    min_coverage: float | None = None,
+    window_kb: Kilobases | None = None,
+    min_coverage: Share | None = None,
     absent_as_ref: bool = False,
     ambiguous: Ambiguous | None = None,
     allow_absent_chromosomes: bool = False,

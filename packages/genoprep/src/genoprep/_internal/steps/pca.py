@@ -1,25 +1,25 @@
 """`genoprep pca`."""
 
-from pathlib import Path
-
 import polars as pl
 
 from ..cohort import Cohort
-from ..common.outputs import StrPath, staged_file
+from ..common.arguments import Count, Maf, Share, step
+from ..common.outputs import StrPath, beside, staged_file
 from ..common.tables import write_tsv
 from ..defaults import COMPONENTS, THINNING_MAF, THINNING_R2
 from ..genotypes import GenotypesLike
 from ..population.placement import component_table, place
 
 
+@step
 def pca(
     genotypes: GenotypesLike,
     *,
     output: StrPath,
     reference: GenotypesLike | None = None,
-    components: int = COMPONENTS,
-    maf: float = THINNING_MAF,
-    r2: float = THINNING_R2,
+    components: Count = COMPONENTS,
+    maf: Maf = THINNING_MAF,
+    r2: Share = THINNING_R2,
     force: bool = False,
 ) -> pl.DataFrame:
     """Write and return each person's principal components: the cohort's own, or those of `reference`.
@@ -32,15 +32,11 @@ def pca(
         fitted = placement.components
         table = cohort.samples.select("IID").hstack(component_table(placement.scores))
         write_tsv(table, file)
-        write_tsv(placement.variants.hstack(component_table(fitted.loadings)), _beside(file, "loadings"))
+        write_tsv(placement.variants.hstack(component_table(fitted.loadings)), beside(file, "loadings"))
         variance = pl.DataFrame({"component": table.columns[1:], "explained": fitted.explained.round(6)})
         if panel:
             variance = variance.with_columns(shrinkage=fitted.shrinkage().round(4))
             scores = panel.samples.select("IID").hstack(component_table(fitted.scores))
-            write_tsv(scores, _beside(file, "reference"))
-        write_tsv(variance, _beside(file, "variance"))
+            write_tsv(scores, beside(file, "reference"))
+        write_tsv(variance, beside(file, "variance"))
     return table
-
-
-def _beside(file: Path, name: str) -> Path:
-    return file.with_name(f"{file.name.removesuffix('.tsv')}.{name}.tsv")

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from ..cohort import Cohort
+from ..common.arguments import Kilobases, Maf, PValue, Share, step
 from ..common.errors import UserError, examples
 from ..common.outputs import StrPath, scratch_folder, staged_folder, write_manifest
 from ..common.tables import write_tsv
@@ -47,18 +48,19 @@ class _Reading:
     found: Block
 
 
+@step
 def prepare(
     *,
     sumstats: StrPath,
     cohorts: Sequence[GenotypesLike],
     output: StrPath,
     ld: GenotypesLike | None = None,
-    p: Sequence[float] = THRESHOLDS,
-    maf: float = MAF,
-    info: float = INFO,
-    r2: float = R2,
-    kb: float = KB,
-    window_kb: float = WINDOW_KB,
+    p: Sequence[PValue] = THRESHOLDS,
+    maf: Maf = MAF,
+    info: Share = INFO,
+    r2: Share = R2,
+    kb: Kilobases = KB,
+    window_kb: Kilobases = WINDOW_KB,
     keep_absent: bool = False,
     columns: Mapping[str, str] | None = None,
     ambiguous: Ambiguous = "frequency",
@@ -78,6 +80,8 @@ def prepare(
         ambiguous: What settles palindromic SNPs and reversed indels that the other SNPs leave open.
         ignore_frequencies: Go on even if many frequencies of a cohort mirror those of the first.
     """
+    if not p:
+        raise UserError("Name at least one p-value threshold.")
     window_bp, thresholds = window_width(window_kb), sorted(set(p))
     parameters = {"p": thresholds, "maf": maf, "info": info, "r2": r2, "kb": kb, "ambiguous": ambiguous}
     with staged_folder(output, force=force) as folder, scratch_folder(Path(output)) as scratch:

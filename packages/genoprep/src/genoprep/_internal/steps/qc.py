@@ -6,16 +6,18 @@ import polars as pl
 from xopen import xopen
 
 from ..cohort import Cohort
+from ..common.arguments import Maf, Share, step
 from ..common.outputs import StrPath, staged_file
 from ..defaults import INFO, MAF
 from ..genotypes import GenotypesLike
 from ..outcomes import KEPT, count_outcomes, report
 from ..quality import qc_reason, report_info_sources
-from ..store import in_chunks
+from ..readers.base import in_chunks
 
 
+@step
 def qc(
-    genotypes: GenotypesLike, *, output: StrPath, maf: float = MAF, info: float = INFO, force: bool = False
+    genotypes: GenotypesLike, *, output: StrPath, maf: Maf = MAF, info: Share = INFO, force: bool = False
 ) -> None:
     """Write every variant's ALT frequency, imputation quality and `status`: `kept`, or the reason why not.
 

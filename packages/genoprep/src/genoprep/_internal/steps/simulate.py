@@ -1,12 +1,13 @@
-"""Simulate a study to try things on."""
+"""`genoprep simulate`."""
 
 import logging
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
-from ..common.errors import UserError
+from ..common.arguments import Limits, Seed, Share, step
 from ..common.outputs import StrPath, staged_folder, write_manifest
 from ..common.progress import progress
 from ..common.tables import write_tsv
@@ -23,38 +24,34 @@ _SPLIT_SHARES = {"train": 0.7, "validation": 0.15, "test": 0.15}
 _ABSENT_SHARE = 0.02  # of the variants, from the summary statistics and from the second cohort
 
 
+@step
 def simulate(
     *,
     output: StrPath,
-    people: int = 6000,
-    patches: int = 40,
-    heritability: float = 0.6,
-    seed: int = 0,
+    n_people: Annotated[int, Limits(least=30)] = 6000,
+    n_patches: Annotated[int, Limits(least=12, most=1200)] = 40,
+    heritability: Share = 0.6,
+    seed: Seed = 0,
     force: bool = False,
 ) -> pl.DataFrame:
     """Write a simulated study to the folder `output`, and return its table of causal variants.
 
-    The cohort has `people`; the second cohort a third as many. `heritability` is that of the liability.
+    The cohort has `n_people`; the second cohort a third as many. `heritability` is that of the liability.
     """
-    if people < 30 or not 12 <= patches <= 1200 or not 0 <= heritability <= 1 or seed < 0:
-        raise UserError(
-            "A simulation needs 30 or more people, 12 to 1,200 patches, a heritability from 0 to 1 and a "
-            "seed that is not negative."
-        )
-    # The genome, the trait and the summary statistics are drawn first, so `people` does not change them.
+    # The genome, the trait and the summary statistics are drawn first, so `n_people` does not change them.
     rng = np.random.default_rng(seed)
     with staged_folder(output, force=force) as folder:
-        genome = make_genome(rng, patches)
+        genome = make_genome(rng, n_patches)
         trait = _write_gwas(folder, rng, genome, heritability)
         truth = trait.table(genome.variants)
         causal = genome.variants["variant"].is_in(truth["variant"].implode()).to_numpy()
         _write_panel(folder, rng, genome)
 
-        cohort, haplotypes, values = _draw_cohort(rng, genome, trait, people, prefix="A")
+        cohort, haplotypes, values = _draw_cohort(rng, genome, trait, n_people, prefix="A")
         _write_imputed(folder / "cohort", rng, genome.variants, causal, cohort["IID"].to_list(), haplotypes)
         write_tsv(cohort.with_columns(split=_draw_split(rng, cohort["FID"])), folder / "phenotypes.tsv")
 
-        second, haplotypes, second_values = _draw_cohort(rng, genome, trait, people // 3, prefix="B")
+        second, haplotypes, second_values = _draw_cohort(rng, genome, trait, n_people // 3, prefix="B")
         present = causal | (rng.random(len(causal)) > _ABSENT_SHARE)
         counts = count_alt(haplotypes[present])
         write_bed(folder / "second_cohort.bed", rng, genome.variants.filter(present), second, counts)
@@ -62,11 +59,18 @@ def simulate(
 
         write_tsv(truth, folder / "truth.tsv")
         write_tsv(pl.concat([values, second_values]), folder / "genetic_values.tsv")
-        parameters = {"people": people, "patches": patches, "heritability": heritability, "seed": seed}
+        parameters = {
+            "n_people": n_people,
+            "n_patches": n_patches,
+            "heritability": heritability,
+            "seed": seed,
+        }
         write_manifest(
             folder, "simulation", parameters=parameters, inputs={}, build=BUILD, window_bp=WINDOW_BP
         )
-    log.info("Simulated %s people at %s variants in %s patches.", f"{people:,}", f"{len(causal):,}", patches)
+    log.info(
+        "Simulated %s people at %s variants in %s patches.", f"{n_people:,}", f"{len(causal):,}", n_patches
+    )
     for (kind,), planted in truth.group_by("kind", maintain_order=True):
         where = f"{len(planted)} more patches" if kind == "background" else ", ".join(planted["patch"])
         log.info("Planted %s risk in %s.", kind, where)

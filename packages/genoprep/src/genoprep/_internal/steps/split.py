@@ -1,27 +1,30 @@
-"""Split people into training, validation and test sets."""
+"""`genoprep split`."""
 
 import logging
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
+from ..common.arguments import Coding, Limits, Seed, Share, step
 from ..common.columns import categories, find_columns, is_numeric, only, read_side_table
 from ..common.errors import InputError, UserError, examples
 from ..common.outputs import StrPath, staged_file
 from ..common.people import JOINED_ID, People, id_columns, read_people, read_people_table, unique_ids
 from ..common.tables import Table, write_tsv
+from ..common.traits import IF_QUANTITIES, QUANTITATIVE, SPLIT
 from ..population.split import assign_sets, combine, match_controls
 
 log = logging.getLogger(__name__)
 
-COLUMN = "split"
 _SETS = ("train", "validation", "test")
 _MOST_VALUES = 10  # a column with more numbers than this is cut into quintiles
 
 
+@step
 def split(
     *,
     pheno: StrPath,
@@ -29,14 +32,14 @@ def split(
     trait: str | None = None,
     stratify: Sequence[str] = (),
     tables: Sequence[StrPath] = (),
-    validation: float = 0.2,
-    test: float = 0,
+    validation: Share = 0.2,
+    test: Share = 0,
     family_column: str | None = None,
     match_age: str | None = None,
-    caliper: float = 2,
+    caliper: Annotated[float, Limits(least=0)] = 2,
     keep: StrPath | None = None,
-    seed: int = 0,
-    coding: str | None = None,
+    seed: Seed = 0,
+    coding: Coding | None = None,
     id_column: str | None = None,
     force: bool = False,
 ) -> pl.DataFrame:
@@ -47,10 +50,12 @@ def split(
     alike in `stratify`. People with no value of `trait`, or not in `keep`, are in no set.
     """
     shares = (round(1 - validation - test, 9), validation, test)
-    if not all(share >= 0 for share in shares):
+    if shares[0] < 0:
         raise UserError("--validation and --test are shares of the people, and must add up to 1 or less.")
-    if match_age and not (trait and test):
-        raise UserError("--match-age balances the test set: give --trait and --test too.")
+    if match_age and (not (trait and test) or coding == QUANTITATIVE):
+        raise UserError(
+            "--match-age pairs the test set's cases and controls: give such a --trait, and --test."
+        )
     with staged_file(output, force=force) as path:
         named = [name for name in (trait, *stratify, family_column, match_age, id_column) if name]
         table, ids = _read(Path(pheno), named, id_column)
@@ -62,8 +67,12 @@ def split(
         outcome, binary = np.zeros(len(ids)), False
         if trait:
             [(owner, _)] = find_columns(sources, [trait])
-            binary = bool(coding or match_age) or owner.is_binary(trait)
-            outcome = owner.status(trait, coding=coding) if binary else owner.numbers(trait)
+            binary = coding != QUANTITATIVE and (bool(coding or match_age) or owner.is_binary(trait))
+            outcome = (
+                owner.status(trait, coding=coding, if_counts=IF_QUANTITIES)
+                if binary
+                else owner.numbers(trait)
+            )
         chosen &= ~np.isnan(outcome)
         if not chosen.any():
             raise InputError(pheno, f"nobody to be split has a value of {trait!r}.")
@@ -178,9 +187,9 @@ def _borrow(people: People, column: str) -> pl.Series:
 
 def _with_split(table: Table, borrowed: list[pl.Series], names: list[str | None]) -> pl.DataFrame:
     """The table's cells as they were, in the file's order, and the new columns."""
-    old = table.find(COLUMN)
+    old = table.find(SPLIT)
     if old is not None:
-        log.info("%s: its column %r is replaced in the output.", table.path, COLUMN)
+        log.info("%s: its column %r is replaced in the output.", table.path, SPLIT)
     own = [_cells(table, i) for i in range(table.width) if i != old]
-    columns = {cells.name: cells for cells in [*own, *borrowed, pl.Series(COLUMN, names, pl.String)]}
+    columns = {cells.name: cells for cells in [*own, *borrowed, pl.Series(SPLIT, names, pl.String)]}
     return pl.DataFrame(list(columns.values()))[np.argsort(table.lines)]

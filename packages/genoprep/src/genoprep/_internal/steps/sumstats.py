@@ -1,16 +1,18 @@
-"""`genoprep sumstats`: any dialect as GWAS-SSF."""
+"""`genoprep sumstats`."""
 
 from collections.abc import Mapping
 
 import polars as pl
 
-from ..common.outputs import StrPath, staged_file
+from ..common.arguments import step
+from ..common.outputs import StrPath, beside, staged_file
 from ..common.tables import write_tsv
-from ..outcomes import KEPT, outcomes_path, report
+from ..outcomes import KEPT, report
 from ..sumstats import read_sumstats, write_ssf
 from ..variants import name_chromosomes
 
 
+@step
 def sumstats(
     file: StrPath,
     *,
@@ -31,5 +33,5 @@ def sumstats(
         )
         write_ssf(variants.filter(pl.col("status").is_null()), built, is_score=found.is_score)
         outcomes = variants.select("line", "id", pl.col("status").fill_null(KEPT))
-        write_tsv(outcomes, outcomes_path(built))
+        write_tsv(outcomes, beside(built, "outcomes"))
         report(outcomes, "Rows")

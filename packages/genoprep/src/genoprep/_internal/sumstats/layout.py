@@ -249,7 +249,9 @@ def _stated_counts(notes: str, header: Sequence[str], trait: str | None) -> tupl
 
 
 def _announce(layout: Layout) -> None:
-    mapping = ", ".join(f"{field}={name}" for field, name in layout.columns.items())
+    mapping = ", ".join(
+        name if name == field else f"{field}={name}" for field, name in layout.columns.items()
+    )
     build = f" Its positions are on {layout.build}." if layout.build else ""
     log.info("%s is read as %s: %s.%s", layout.path, layout.dialect.title, mapping, build)
     effect, other = layout.columns.get("effect_allele"), layout.columns.get("other_allele")

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ..common.errors import InputError, UserError
+from ..common.errors import InputError
 from ..common.outputs import StrPath
 from ..common.progress import progress
 from ..variants import is_human
@@ -57,8 +57,6 @@ def read_sumstats(
     `columns` maps fields such as `effect_allele` to column names, and overrides the recognised mapping.
     """
     path = Path(path)
-    if max_p is not None and not 0 < max_p <= 1:
-        raise UserError(f"The p-value threshold must be above 0 and at most 1, not {max_p:g}.")
     least = -math.log10(max_p or 1) - _ROUNDING
     parts, survey, n_above_p = [], _Survey(), 0
     with closing(read_blocks(path)) as blocks:

@@ -10,8 +10,8 @@ import numpy as np
 from ..common.errors import InputError, UserError
 from ..common.outputs import StrPath
 from ..common.people import read_people
-from ..split import SPLIT, describe_values, read_parts
-from ..traits import read_trait
+from ..common.traits import SPLIT, read_parts, read_trait
+from ..split import describe_values
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ from scipy.stats import fisher_exact, mannwhitneyu
 from scipy.stats.contingency import odds_ratio
 
 from ..common.errors import InputError, examples
-from ..patchset import PatchSet
+from ..patchset import PatchSet, patch_columns
 from .cluster_map import ClusterMap
 from .darth_table import DarthTable
-from .groups import benjamini_hochberg, matched, patch_columns
+from .groups import benjamini_hochberg, matched
 from .identity import difference_p, identity_by_state
 from .signatures import CENTRAL
 

@@ -1,7 +1,6 @@
 """A table of DARTH scores, as `vader-core darth` writes it or as another program saved it again."""
 
 import logging
-import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,12 +11,13 @@ import polars as pl
 
 from ..common.errors import InputError, examples
 from ..common.outputs import StrPath
-from ..common.people import ID_COLUMNS, id_columns, read_people_table, unique_ids
+from ..common.people import ID_COLUMNS, id_columns, read_people, read_people_table, unique_ids
 from ..common.tables import Table, open_input
+from ..table_files import is_parquet, read_parquet
+from .loci import PATCH
 
 log = logging.getLogger(__name__)
 
-_PATCH = re.compile(r"\S+:\d+-\d+")
 _EXPECTED = "Expected a table from `vader-core darth`: IID, then a column per patch."
 
 
@@ -32,10 +32,10 @@ class DarthTable:
         return replace(self, ids=[self.ids[row] for row in rows], scores=self.scores[rows])
 
 
-def read_darth(path: StrPath) -> DarthTable:
-    """Read Parquet if the file is so named, else plain or compressed text."""
+def read_darth(path: StrPath, keep: StrPath | None = None) -> DarthTable:
+    """The scores of everyone, or of those in the list of IDs `keep`."""
     path = Path(path)
-    frame = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_untouched(path)
+    frame = read_parquet(path) if is_parquet(path) else _read_untouched(path)
     table = read_people_table(path) if frame is None else Table(path, frame.columns, [], [], "\t")
     if not table.header or table.find(*ID_COLUMNS) is None:
         raise InputError(path, f"has no column IID. {_EXPECTED}")
@@ -61,21 +61,15 @@ def read_darth(path: StrPath) -> DarthTable:
             f"has no number for patch {patches[patch]!r}. Remove the person, or make the table again.",
             place=f"person {ids[person]!r}",
         )
-    return DarthTable(path, ids, patches, scores)
-
-
-def _read_parquet(path: Path) -> pl.DataFrame:
-    try:
-        return pl.read_parquet(path.read_bytes())
-    except pl.exceptions.PolarsError as error:
-        raise InputError(path, f"is not a Parquet table ({str(error).splitlines()[0]}).") from error
+    whole = DarthTable(path, ids, patches, scores)
+    return whole if keep is None else whole.take(np.flatnonzero(read_people(Path(keep), ids).listed))
 
 
 def _read_untouched(path: Path) -> pl.DataFrame | None:
     """The table if it is just as `darth` wrote it, which reads in a fraction of the time and memory."""
     with open_input(path, binary=True) as handle:
         first, *patches = handle.readline().decode(errors="replace").rstrip("\r\n").split("\t")
-        if first != "IID" or len(set(patches)) < len(patches) or not all(map(_PATCH.fullmatch, patches)):
+        if first != "IID" or len(set(patches)) < len(patches) or not all(map(PATCH.fullmatch, patches)):
             return None
         with suppress(pl.exceptions.PolarsError):
             schema = pl.Schema({first: pl.String} | dict.fromkeys(patches, pl.Float32))
@@ -87,7 +81,7 @@ def _read_untouched(path: Path) -> pl.DataFrame | None:
 
 def _patch_columns(table: Table, ids: set[int | None]) -> dict[int, str]:
     others = {i: name for i, name in enumerate(table.header or []) if i not in ids}
-    patches = {i: name for i, name in others.items() if _PATCH.fullmatch(name)}
+    patches = {i: name for i, name in others.items() if PATCH.fullmatch(name)}
     if not patches:
         if not others or table.find("score", "probability", "cluster", "split") is not None:
             raise InputError(table.path, f"has columns {examples(table.header or [], 6)}. {_EXPECTED}")

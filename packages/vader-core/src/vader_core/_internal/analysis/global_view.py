@@ -13,14 +13,14 @@ import polars as pl
 
 from ..common.errors import InputError, UserError, examples
 from ..patchset import PatchSet, patch_table
+from ..table_files import read_header, write_tables
 from .audience import Chosen
 from .classical import classical_score, top_patch_scores
 from .darth_table import DarthTable
 from .genes import name_patches, read_genes
-from .gwas import LOG_P, best_in_patches, check_positions, read_gwas, read_header
-from .loci import chromosome_name, with_positions
+from .gwas import LOG_P, best_in_patches, check_positions, read_gwas
+from .loci import PATCH, chromosome_name, with_positions
 from .origins import training_set
-from .outputs import write_tables
 from .regions import correlations, describe_patches, group_means
 
 log = logging.getLogger(__name__)
@@ -86,19 +86,19 @@ class GlobalView:
         return Window(chrom, max(1, start - flank), end + flank)
 
     def _find(self, text: str) -> Window:
-        if place := re.fullmatch(r"(.+):(\d+)-(\d+)", re.sub(r"[,\s]", "", text)):
+        if place := PATCH.fullmatch(re.sub(r"[,\s]", "", text)):
             window = Window(chromosome_name(place[1], {*self.regions["chrom"]}), int(place[2]), int(place[3]))
         elif self.genes is None:
             raise UserError(
-                f"--region {text!r} is not like 8:127000000-129000000. A gene's name needs --genes."
+                f"--close-up {text!r} is not like 8:127000000-129000000. A gene's name needs --genes."
             )
         elif (named := self.genes.filter(col("gene").str.to_lowercase() == text.lower())).is_empty():
-            raise UserError(f"--region {text!r} is neither in --genes nor like 8:127000000-129000000.")
+            raise UserError(f"--close-up {text!r} is neither in --genes nor like 8:127000000-129000000.")
         else:
             window = self._around(*named["chrom", "start", "end"].row(0))
         if window.end <= window.start or overlapping(self.regions, window).is_empty():
             raise UserError(
-                f"--region {text!r} ({window.chrom}:{window.start}-{window.end}) holds no patch. Give "
+                f"--close-up {text!r} ({window.chrom}:{window.start}-{window.end}) holds no patch. Give "
                 "bases, the start first, on the patches' build. Patches include "
                 f"{examples(self.regions['patch'])}."
             )

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from ..common.errors import InputError, examples
-from ..common.tables import open_input
+from ..table_files import read_header
 from .loci import name_chromosomes, with_positions
 
 log = logging.getLogger(__name__)
@@ -55,11 +55,6 @@ def read_gwas(path: Path, chromosomes: Collection[str]) -> pl.DataFrame:
     return name_chromosomes(
         gwas.with_columns(col(LOG_P).clip(upper_bound=finite.to_numpy().max())), chromosomes, path
     )
-
-
-def read_header(path: Path) -> list[str]:
-    with open_input(path) as handle:
-        return handle.readline().rstrip("\r\n").split("\t")
 
 
 def _part(number: int) -> pl.Expr:

@@ -12,7 +12,7 @@ import numpy as np
 from ..common.columns import find_columns, is_numeric, spelling, value_columns
 from ..common.errors import InputError, UserError, examples
 from ..common.people import People
-from ..traits import stray_values
+from ..common.traits import stray_values
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from ..common.errors import InputError, examples
+from ..common.loci import genome_order
 
+PATCH = re.compile(r"(\S+):(\d+)-(\d+)")
 _ALIASES = {"M": "MT", "MT": "MT", "X": "X", "Y": "Y", "XY": "X"}
 _REFSEQ_HUMAN = re.compile(r"NC_0000(0[1-9]|1\d|2[0-4])\.\d+")
 _PLINK_CODES = {"23": "X", "24": "Y", "25": "X", "26": "MT"}
@@ -15,7 +17,7 @@ _PLINK_CODES = {"23": "X", "24": "Y", "25": "X", "26": "MT"}
 
 def patch_spans(patches: Sequence[str] | pl.Series) -> pl.DataFrame:
     """`patch`, `chrom`, and its first and last base as `start` and `end`."""
-    parts = pl.col("patch").str.extract_groups(r"^(.+):(\d+)-(\d+)$").struct
+    parts = pl.col("patch").str.extract_groups(f"^{PATCH.pattern}$").struct
     return pl.DataFrame({"patch": patches}, {"patch": pl.String}).with_columns(
         chrom=parts[0], start=parts[1].cast(pl.Int64), end=parts[2].cast(pl.Int64)
     )
@@ -27,12 +29,8 @@ def with_positions(variants: pl.DataFrame) -> pl.DataFrame:
     return variants.with_columns(chrom=parts[0], pos=parts[1].cast(pl.Int64, strict=False))
 
 
-def genome_order(chromosomes: Iterable[str]) -> list[str]:
-    """Numbers, then X, Y and MT, then other names."""
-    lettered = {"X": 1, "Y": 2, "MT": 3}
-    return sorted(
-        set(chromosomes), key=lambda c: (0, int(c), c) if c.isdecimal() else (lettered.get(c, 4), 0, c)
-    )
+def in_genome_order(chromosomes: Iterable[str]) -> list[str]:
+    return pl.DataFrame({"chrom": list(set(chromosomes)), "pos": 0}).sort(genome_order())["chrom"].to_list()
 
 
 def chromosome_name(spelling: str, ours: Collection[str]) -> str:
@@ -55,7 +53,7 @@ def name_chromosomes(table: pl.DataFrame, ours: Collection[str], path: Path) -> 
     if set(names.values()).isdisjoint(ours):
         raise InputError(
             path,
-            f"has none of the patches' chromosomes ({examples(genome_order(ours))}); it has "
+            f"has none of the patches' chromosomes ({examples(in_genome_order(ours))}); it has "
             f"{examples(spellings)}. Use a file of the same species that names chromosomes as 1 or chr1.",
         )
     return table.with_columns(pl.col("chrom").replace_strict(names, return_dtype=pl.String))
@@ -63,7 +61,7 @@ def name_chromosomes(table: pl.DataFrame, ours: Collection[str], path: Path) -> 
 
 def patch_title(patch: str) -> str:
     """`chr8:128.00–128.25 Mb` for `8:128000001-128250000`. Any other name stays as it is."""
-    if not (found := re.fullmatch(r"(.+):(\d+)-(\d+)", patch)):
+    if not (found := PATCH.fullmatch(patch)):
         return patch
     start, end = int(found[2]) - 1, int(found[3])
     digits = next(n for n in range(2, 7) if (end - start) % 10 ** (6 - n) == 0)

@@ -19,6 +19,7 @@ MOST_CLUSTERS = 12
 _COMPONENTS = 10
 _CANDIDATES = 20  # the strongest splits that are tried in each round
 _LARGEST_SHARE = 0.55  # of everyone: a raised score that most people have is the norm
+_MOST_EQUALS = 6  # more strong patches than these leave few people in the central cluster
 _NEARLY = 0.85  # of the variance that the best cut explains
 _PROMINENCE = 1.5  # how far a signature's lift must exceed what its people have elsewhere
 _UNUSUAL = 1.25  # and the lift that the top of many patches has
@@ -59,7 +60,7 @@ def find_signatures(scores: np.ndarray, *, min_size: int, seed: int) -> Signatur
     found: list[_Split] = []
     while len(found) < MOST_CLUSTERS and (split := _Search(scores, found, min_size).best(seed)):
         found.append(split)
-    found.sort(key=lambda split: -split.lift)
+    found = sorted(found or _Search(scores, [], min_size).equals(), key=lambda split: -split.lift)
     while True:
         signatures = Signatures(
             np.array([split.weights for split in found]).reshape(-1, scores.shape[1]),
@@ -106,6 +107,17 @@ class _Search:
             if split and self._stands_out(split, patches + self.found):
                 return split
         return None
+
+    def equals(self) -> list[_Split]:
+        """A few strong patches that are alike. None stands out from the others, but together they may."""
+        splits = list(self._patch_splits()) if len(self.rest) >= 2 * self.min_size else []
+        strong = [split for split in splits if _PROMINENCE * split.lift >= max(s.lift for s in splits)]
+        others = np.delete(self.spread, [split.weights.argmax() for split in strong])
+        if not 0 < len(strong) <= min(_MOST_EQUALS, len(others)):
+            return []
+        weakest = min(strong, key=lambda split: split.lift)
+        # A patch's own lift is twice its spread or more.
+        return strong if weakest.lift >= 2 * _PROMINENCE * others.max() else []
 
     def _patch_splits(self) -> Iterator[_Split]:
         # A narrower patch can be neither a signature nor a rival that matters.

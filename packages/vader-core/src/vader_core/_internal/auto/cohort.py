@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data import MISSING, Labelled
+from ..common.stored import MISSING
+from ..data import Labelled
 from ..model.fill import Fill
 from ..model.terms import Features
 from ..training.devices import send

@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from ..data import MISSING, SCALE, Standardisation
+from ..common.stored import MISSING, SCALE
+from ..data import Standardisation
 from ..model.fill import TAGS, Fill
 from ..model.terms import Features
 from .cohort import Cohort

@@ -68,7 +68,7 @@ def fit_regression(
 
     additive = interacting = report("Additive terms", stages.additive())
     gwas = _gwas_effects(stages.fit, betas, scale[0])
-    loadings = leading_components(stages.fit, len(patch), settings.components)
+    loadings = leading_components(stages.fit, len(patch), settings.background_rank)
     for number in range(1, settings.rounds + 1):
         stage = stages.interactions(all_triples=number == min(2, settings.rounds))
         interacting = report(f"Interactions, round {number}/{settings.rounds}", stage)
@@ -82,7 +82,7 @@ def fit_regression(
     optimism = -np.diff(weights[:3], append=0) @ [stage.optimism for stage in (additive, interacting, last)]
     held_out = stages.outputs([model], train)[0] - optimism
     background, share = Background(len(patch), 0), 0.0
-    if settings.components:
+    if settings.background_rank:
         background, share, model, held_out = _with_background(stages, validation, loadings, model, held_out)
     return Fitted(
         Regression(fill, features, *stages.modules(model), background).cpu(),

@@ -6,9 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from ..common.errors import InputError, examples
-from ..common.tables import open_input, read_tsv
+from ..common.tables import read_tsv
 from ..patchset import PatchSet
 from ..store import is_store
+from ..table_files import read_header
 
 log = logging.getLogger(__name__)
 
@@ -76,9 +77,7 @@ def _read(path: Path) -> pl.DataFrame:
 
 
 def _read_harmonized(path: Path, data: PatchSet) -> pl.DataFrame:
-    with open_input(path) as handle:
-        header = handle.readline().rstrip("\r\n").split("\t")
-    if not {"variant", "beta"} <= set(header):
+    if not {"variant", "beta"} <= set(read_header(path)):
         raise InputError(
             path,
             "is not a table from `genoprep harmonize`, `gwas` or `clump`: it has no tab-separated columns "

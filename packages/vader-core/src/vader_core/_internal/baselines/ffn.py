@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..data import MISSING, SCALE, blocks
+from ..common.stored import MISSING, SCALE
+from ..data import blocks
 from ..training.devices import choose_device, send
 from .learner import Choice, Learner, Range, Task
 from .models import Network

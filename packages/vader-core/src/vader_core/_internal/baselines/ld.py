@@ -11,7 +11,7 @@ import polars as pl
 
 from ..common.errors import UserError
 from ..common.progress import progress
-from ..data import MISSING
+from ..common.stored import MISSING
 from ..kernels import kernel
 from ..patchset import PatchSet
 from ..store import read_variants

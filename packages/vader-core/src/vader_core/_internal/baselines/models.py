@@ -8,7 +8,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from ..common.errors import InputError
-from ..data import MISSING, SCALE, Standardisation
+from ..common.stored import MISSING, SCALE
+from ..data import Standardisation
 
 _BATCH_CELLS = 1 << 21
 

@@ -1,7 +1,6 @@
 """Polygenic scores from published effects: a weight per ALT allele, and a constant."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..common.cores import count_cores
 from ..common.errors import UserError
 from ..patchset import PatchSet
 from ..regression import rescaled
@@ -167,8 +167,7 @@ def _ldpred2(
     log.info("LD of %s variants within %s kb, in %s people.", f"{len(n):,}", f"{kb:,g}", f"{len(panel):,}")
     ld = correlate(data, passed, panel, kb=kb, scratch=scratch)
     scale = np.sqrt(n * error**2 + beta**2)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = settings.threads or cores or 1
+    threads = settings.threads or count_cores()
     facts = vars(ldpred2_auto(ld, beta / scale, np.array(n), seed=seed, threads=threads))
     joint = passed.with_columns(beta=facts.pop("effects") * scale, counts_ref=False)
     return _score(data, effects.update(joint, on="column"), ld_kb=kb, gwas_n=round(n.max(), 1), **facts)

@@ -6,7 +6,7 @@ from ..common.commands import Program
 from . import findings, model, study, subgroups
 
 
-@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=Program)
 @click.version_option(package_name="vader-core", prog_name="vader-core")
 def main() -> None:
     """Train VADEr on a patch set from genoprep, score people and explain the scores."""

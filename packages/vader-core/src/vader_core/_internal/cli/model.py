@@ -6,66 +6,54 @@ import click
 
 import vader_core
 
-from . import options
+from ..common import options
+from . import arguments, settings
 
-_scoring = options.together(
-    click.option("--micro-batch", type=click.IntRange(min=1), metavar="N", help="People per forward pass."),
-    options.device,
-    options.nproc,
-)
+_scoring = options.together(settings.micro_batch, settings.device, settings.nproc)
 
 
 @click.command()
-@options.patches
-@options.phenotypes
-@options.split_column
-@options.covariates
-@options.output("RUN", "Folder to write.")
-@click.option("--resume", is_flag=True, help="Go on from the last whole epoch, if there is one.")
-@options.device
-@options.nproc
-@options.preset
-@options.settings
-def train(**arguments: Any) -> None:
+@arguments.patches
+@arguments.training_phenotypes
+@options.output("RUN", "The folder to write.")
+@options.switch("--resume", "Go on from the last whole epoch, if there is one.")
+@settings.device
+@settings.nproc
+@settings.of_vader
+def train(**given: Any) -> None:
     """Train VADEr on a patch set.
 
     The default preset fits a sparse regression first, and the transformer to what that leaves. The epoch
     with the best validation AUC, or R², is kept. Each flag after --config overrides one setting.
     """
-    settings = options.take_settings(arguments)
-    vader_core.train(**arguments, settings=settings)
+    vader_core.train(**options.that_are_set(given))
 
 
 @click.command()
-@options.run
-@options.patches
-@options.output("FILE", "Table to write: IID, score, probability, genetic_score, percentile and more.")
-@options.covariate_files("Table with the run's covariates, such as the phenotypes; repeat it.")
+@arguments.run
+@arguments.patches
+@options.output("FILE", "The table to write: IID, score, probability, percentile and more.")
+@options.covariate_files("A table with the run's covariates, such as the phenotypes.")
 @options.id_column
-@click.option(
-    "--prevalence",
-    type=float,
-    metavar="X",
-    help="Give probabilities for a population with this share of cases.",
-)
+@options.number("--prevalence", "Give probabilities for a population with this share of cases, such as 0.05.")
 @_scoring
-def predict(**arguments: Any) -> None:
+def predict(**given: Any) -> None:
     """Score people with a trained model.
 
     PATCHES is the training set, or a cohort from `genoprep patchify --like RUN`.
     """
-    vader_core.predict(**arguments)
+    vader_core.predict(**given)
 
 
 @click.command()
-@options.run
-@options.patches
-@options.output("FILE", "Table to write, TSV or .parquet: IID, then a column per patch.")
-@click.option("--protective", is_flag=True, help="Give the relevance for being a control, not a case.")
+@arguments.run
+@arguments.patches
+@options.output("FILE", "The table to write, TSV or .parquet: IID, then a column per patch.")
+@options.switch("--protective", "Give the relevance for being a control, not a case.")
 @_scoring
-def darth(**arguments: Any) -> None:
+def darth(**given: Any) -> None:
     """Attribute each person's score to patches.
 
     PATCHES is the training set, or a cohort from `genoprep patchify --like RUN`.
     """
-    vader_core.darth(**arguments)
+    vader_core.darth(**given)

@@ -7,42 +7,29 @@ import click
 import vader_core
 
 from ..baselines import COMPARED, METHODS, TRIALS
-from . import options
-from .score_options import score_options
+from ..common import options
+from . import arguments, settings
 
-_trials = click.option(
-    "--trials",
-    type=click.IntRange(min=1),
-    default=TRIALS,
-    metavar="N",
-    help=f"Settings that each learned baseline tries. Default: {TRIALS}.",
-)
-_sumstats = click.option(
-    "--sumstats",
-    type=options.FILE,
-    help="Effects from `genoprep harmonize` or `gwas`, in place of the patch set's own.",
+_trials = options.count("--trials", "Settings that each learned baseline tries.", default=TRIALS)
+_measuring = options.together(
+    options.names("--by", "Also measure each group of these columns."),
+    options.number("--threshold", "The probability from which a person is called a case.", default=0.5),
 )
 
 
 @click.command()
 @click.argument("method", type=click.Choice(METHODS, case_sensitive=False), metavar="METHOD")
-@options.patches
-@options.phenotypes
-@options.split_column
-@options.covariates
-@options.output("RUN", "Folder to write.")
-@click.option("--resume", is_flag=True, help="Go on from the last whole trial, if there is one.")
+@arguments.patches
+@arguments.training_phenotypes
+@options.output("RUN", "The folder to write.")
+@options.switch("--resume", "Go on from the last whole trial, if there is one.")
 @_trials
-@click.option(
-    "--l1-ratio", type=float, metavar="X", help="logistic, svm: 0 for ridge, 1 for the lasso. Default: tuned."
-)
-@_sumstats
-@score_options
-@click.option(
-    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of the split and the fit."
-)
-@options.device
-def baseline(**arguments: Any) -> None:
+@options.number("--l1-ratio", "logistic, svm: 0 for ridge, 1 for the lasso. Default: tuned.")
+@options.file("--sumstats", "Effects from `genoprep harmonize` or `gwas`, in place of the patch set's own.")
+@options.seed
+@settings.device
+@settings.of_scores
+def baseline(**given: Any) -> None:
     """Fit a method to compare VADEr with.
 
     \b
@@ -53,110 +40,82 @@ def baseline(**arguments: Any) -> None:
 
     For a quantitative trait, logistic is linear regression.
     """
-    vader_core.baseline(**arguments)
-
-
-_measuring = options.together(
-    options.names("--by", "Also measure each group of these columns, separated by commas."),
-    click.option(
-        "--threshold",
-        type=click.FloatRange(0, 1, min_open=True, max_open=True),
-        default=0.5,
-        metavar="X",
-        help="The probability from which a person is called a case. Default: 0.5.",
-    ),
-)
+    vader_core.baseline(**options.that_are_set(given))
 
 
 @click.command()
 @click.argument("predictions", nargs=-1, required=True, type=options.FILE)
-@options.phenotypes
-@click.option("--split-column", metavar="COLUMN", help="Its column of train, validation and test.")
-@click.option(
+@options.phenotypes()
+@options.column("--split-column", "Its column of train, validation and test.")
+@options.id_column
+@options.output("FILE", "The table to write, with a row per file. Three tables of details land beside it.")
+@options.option(
     "--people",
-    type=click.Choice(["test", "validation", "all"]),
-    help="Whom to evaluate: by --split-column, else by the column `split` of the phenotypes or else of the "
+    "Whom to evaluate: by --split-column, else by the column `split` of the phenotypes or else of the "
     "predictions. Default: test with --split-column, else all.",
+    type=click.Choice(["test", "validation", "all"]),
 )
-@click.option(
-    "--score-column",
-    "score_columns",
-    multiple=True,
-    metavar="COLUMN",
-    help="The predictions' column of scores, if its name is unusual; repeat it for files that differ.",
+@options.column(
+    "--score-column", "The column of scores, if its name is unusual.", keyword="score_columns", multiple=True
 )
-@click.option("--allow-training", is_flag=True, help="Go on although some of them trained a model.")
+@options.switch("--allow-training", "Go on although some of the people trained a model.")
 @_measuring
-@options.output("FILE", "Table to write, with a row per file. Three tables of details land beside it.")
-def evaluate(**arguments: Any) -> None:
+def evaluate(**given: Any) -> None:
     """Measure predictions, and test their differences.
 
     PREDICTIONS are tables from `predict`, or any with columns IID, score and probability. Cases and controls
     get AUC and the like, and a quantitative trait R² and correlation.
     """
-    from ..evaluation.tables import as_text
+    from .printing import measures_as_text
 
-    groups = {"group": "Group"} if arguments["by"] else {}
-    click.echo(as_text(vader_core.evaluate(**arguments), {"model": "Model", **groups, "n": "People"}, {}))
+    groups = {"group": "Group"} if given["by"] else {}
+    click.echo(
+        measures_as_text(vader_core.evaluate(**given), {"model": "Model", **groups, "n": "People"}, {})
+    )
 
 
 @click.command()
 @click.argument("patches", nargs=-1, required=True, type=options.PATH)
-@options.phenotypes
-@click.option("--split-column", metavar="COLUMN", help="Its column of train, validation and test.")
+@options.phenotypes()
+@options.column("--split-column", "Its column of train, validation and test.")
+@options.id_column
 @options.covariates
-@click.option(
-    "--test",
+@options.folder(
+    "--test-patches", "PATCHES", "A separate test cohort: its folder or patch sets.", multiple=True
+)
+@options.file("--test-pheno", "Its phenotypes, if they are not in --pheno.")
+@options.option("--test-coding", "As --coding, for --test-pheno.", type=options.CODING)
+@options.file(
+    "--test-covariate-file",
+    "Its covariates, if they are not with its phenotypes.",
+    keyword="test_covariate_files",
     multiple=True,
-    type=options.PATH,
-    metavar="FOLDER",
-    help="A separate test cohort: its folder or patch sets; repeat it.",
 )
-@click.option("--test-pheno", type=options.FILE, help="Its phenotypes, if they are not in --pheno.")
-@click.option("--test-coding", type=options.coding, help="As --coding, for --test-pheno.")
-@options.covariate_files(
-    "Its covariates, if they are not with its phenotypes; repeat it.", "--test-covariate-file"
-)
-@options.output("FOLDER", "Folder to write.")
-@click.option(
-    "--resume", is_flag=True, help="Add to a finished comparison. An unfinished one always goes on."
-)
-@click.option(
-    "--methods",
-    default=",".join(COMPARED),
-    metavar="LIST",
-    help=f"Separated by commas. Default: {', '.join(COMPARED)}.",
-)
+@options.output("FOLDER", "The folder to write.")
+@options.switch("--resume", "Add to a finished comparison. An unfinished one always goes on.")
+@options.names("--methods", f"Default: {','.join(COMPARED)}.", "METHOD")
 @_trials
-@click.option(
+@options.file(
     "--sumstats",
+    "ct, ldpred2: effects from `genoprep harmonize` or `gwas`, in place of the patch sets' own.",
     multiple=True,
-    type=options.FILE,
-    help="ct, ldpred2: effects from `genoprep harmonize` or `gwas`, not the patch sets' own; repeat it.",
 )
-@click.option(
-    "--store", type=options.PATH, metavar="STORE", help="ct, ldpred2: genome-wide genotypes to use."
-)
-@click.option(
-    "--pgs", type=options.PATH, metavar="PATCHES", help="Add the score of this patch set's weights."
-)
-@score_options
+@options.folder("--store", "STORE", "ct, ldpred2: genome-wide genotypes to use.")
+@options.folder("--pgs", "PATCHES", "Add the score of this patch set's weights.")
 @_measuring
-@options.device
-@options.nproc
-@options.preset
-@options.settings
-def compare(methods: str, **arguments: Any) -> None:
+@settings.device
+@settings.nproc
+@settings.of_scores
+@settings.of_vader
+def compare(**given: Any) -> None:
     """Fit VADEr and the baselines, and test the best of each.
 
     PATCHES is a cohort's folder from `genoprep prepare`, or patch sets of one cohort. Each method's p-value
     threshold is chosen on the validation people. Each flag after --config sets VADEr; --seed, every method.
     """
-    from ..evaluation.tables import as_text
+    from .printing import measures_as_text
 
-    settings = options.take_settings(arguments)
-    table = vader_core.compare(
-        **arguments, methods=methods.lower().replace(",", " ").split(), settings=settings
-    )
+    given["methods"] = [method.lower() for method in given["methods"]]
+    table = vader_core.compare(**options.that_are_set(given))
     tests = {"delong_p": "DeLong p", "paired_p": "Paired p"}
-    click.echo(as_text(table, {"model": "Method", "p": "P ≤", "n_variants": "Variants"}, tests))
+    click.echo(measures_as_text(table, {"model": "Method", "p": "P ≤", "n_variants": "Variants"}, tests))

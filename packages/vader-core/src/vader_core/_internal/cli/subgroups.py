@@ -6,87 +6,72 @@ import click
 
 import vader_core
 
-from . import options
-
-_darth_file = click.argument("darth_file", type=options.FILE)
-_keep = click.option(
-    "--keep", type=options.FILE, metavar="IDS", help="Use only these people, such as the test set."
-)
-_seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Default: 0.")
+from ..common import options
+from . import arguments, settings
 
 
 @click.command()
-@_darth_file
-@options.output("FILE", "Table to write: IID, cluster, umap_1, umap_2. Summaries and the map go beside it.")
-@click.option("--patches", type=options.PATH, metavar="PATCHES", help="The genotypes, for identity by state.")
-@click.option("--pheno", type=options.FILE, help="Table of phenotypes, for odds ratios.")
-@click.option("--trait", metavar="COLUMN", help="Its column of the trait.")
-@click.option("--coding", type=options.coding, help="Control/case, or quantities, if the values leave doubt.")
-@options.id_column
-@click.option(
-    "--predictions", type=options.FILE, help="From `predict`, for the odds of being a predicted case."
+@arguments.darth_file
+@options.output(
+    "FILE", "The table to write: IID, cluster, umap_1, umap_2. Summaries and the map land beside it."
 )
-@_keep
-@click.option(
-    "--like", type=options.FILE, metavar="MAP", help="Place the people on this .map.safetensors file."
-)
-@click.option(
-    "--min-size", type=int, metavar="N", help="Smallest cluster. Default: 0.5% of people, at least 10."
-)
-@click.option(
-    "--umap/--no-umap", default=True, help="Without it the clusters are the same, and have no coordinates."
-)
-@_seed
-def cluster(**arguments: Any) -> None:
+@options.folder("--patches", "PATCHES", "These people's patch set, for identity by state.")
+@arguments.optional_phenotypes
+@options.file("--predictions", "From `predict`, for the odds of being a predicted case.")
+@options.keep
+@options.file("--like", "Place the people on this .map.safetensors file.", metavar="MAP")
+@options.count("--min-size", "The smallest cluster. Default: 0.5% of the people, and at least 10.")
+@options.option("--umap/--no-umap", "Without it the clusters are the same, and have no map.", default=True)
+@options.seed
+def cluster(**given: Any) -> None:
     """Find groups of people whose risk comes from the same patches.
 
-    DARTH_FILE is from `darth`. Cluster 0 is the central one: everyone without a signature.
+    DARTH_FILE is from `darth`. Cluster 0 is the central one: everyone without a signature. With --pheno and
+    --trait, each cluster gets an odds ratio or a mean.
     """
-    vader_core.cluster(**arguments)
+    vader_core.cluster(**given)
 
 
 @click.command()
-@options.run
-@options.patches
-@click.option("--clusters", required=True, type=options.FILE, help="From `cluster`: IID and cluster.")
-@options.output("FILE", "Table to write: a row per cluster, patch and group.")
-@click.option(
-    "--cluster", "only_clusters", multiple=True, type=int, metavar="K", help="Only this one; repeat it."
-)
-@click.option(
-    "--patch",
-    "only_patches",
-    multiple=True,
+@arguments.run
+@arguments.patches
+@options.file("--clusters", "From `cluster`: IID and cluster.", required=True)
+@options.output("FILE", "The table to write: a row per cluster, patch and group.")
+@options.count("--only-cluster", "Test this cluster, and not all.", keyword="only_clusters", multiple=True)
+@options.option(
+    "--only-patch",
+    "Shuffle this patch, and not each cluster's leading ones and five at random.",
+    keyword="only_patches",
     metavar="NAME",
-    help="Only this one; repeat it. Default: each cluster's leading patches, and five at random.",
+    multiple=True,
 )
-@click.option("--all-patches", is_flag=True, help="Shuffle every patch in turn.")
-@click.option("--protective", is_flag=True, help="The clusters come from `darth --protective`.")
-@click.option("--max-people", type=int, default=500, metavar="N", help="From each cluster. Default: 500.")
-@_seed
-@options.device
-def perturb(**arguments: Any) -> None:
+@options.switch("--all-patches", "Shuffle every patch in turn.")
+@options.switch("--protective", "The clusters come from `darth --protective`.")
+@options.count("--max-people", "The most people to draw from a cluster.", default=500)
+@options.seed
+@settings.device
+def perturb(**given: Any) -> None:
     """Test whether a patch carries a cluster's predicted risk.
 
     Its genotypes are shuffled within a cluster, and between the cluster and as many other people.
     """
-    vader_core.perturb(**arguments)
+    vader_core.perturb(**given)
 
 
 @click.command()
-@_darth_file
-@click.option("--pheno", required=True, type=options.FILE, help="Table of labels, with a row per person.")
-@options.output("FILE", "Table to write: a row per label and patch.")
+@arguments.darth_file
+@options.file("--pheno", "A table of labels, with a row per person.", required=True)
+@options.output("FILE", "The table to write: a row per label and patch.")
 @options.names("--columns", "Those to test, such as subtype,age. Default: all.")
 @options.names("--categorical", "Columns whose numbers stand for classes.")
 @options.names("--continuous", "Columns whose few whole numbers are quantities.")
 @options.id_column
-@_keep
-@click.option("--permutations", type=int, default=1000, metavar="N", help="Of each label. Default: 1000.")
-@_seed
-def associate(**arguments: Any) -> None:
+@options.keep
+@options.count("--permutations", "Those of each label.", default=1000)
+@options.seed
+def associate(**given: Any) -> None:
     """Test each patch's DARTH scores against subtypes or any other column.
 
     A column of words gives a class for each; `ERG;SPOP` puts a person in two. Quantities get Pearson's r.
     """
-    vader_core.associate(**arguments)
+    vader_core.associate(**given)

@@ -4,6 +4,7 @@ import glob
 import json
 import logging
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
@@ -38,12 +39,20 @@ _MADE_BY = {
 }
 
 
+def beside(main: Path, name: str, suffix: str = "tsv") -> Path:
+    """`clusters.patches.tsv` for `clusters.tsv` and `patches`."""
+    stem = re.sub(r"(\.tsv|\.parquet)?(\.gz|\.zst)?$", "", main.name, flags=re.IGNORECASE)
+    return main.with_name(f"{stem}.{name}.{suffix}")
+
+
 def check_target(target: Path, *, force: bool) -> None:
     """Stop before any work if `target` may not be written."""
     for left in target.absolute().parent.glob(f".{glob.escape(target.name)}.*.tmp"):
         log.warning("%s belongs to a command that is running or was killed. If killed, delete it.", left)
     if not target.exists():
         return
+    if Path.cwd().is_relative_to(target.resolve()):
+        raise UserError(f"{target} is or holds the current folder. Name a new folder to write.")
     if target.is_dir() and not any(target.iterdir()):
         return
     if not force:
@@ -74,10 +83,10 @@ def publish(built: Path, target: Path) -> None:
 
 
 @contextmanager
-def scratch_folder(beside: Path) -> Iterator[Path]:
-    """A hidden folder on the same disk as `beside`, removed afterwards."""
-    beside = beside.absolute()
-    folder = beside.with_name(f".{beside.name}.{secrets.token_hex(4)}.tmp")
+def scratch_folder(near: Path) -> Iterator[Path]:
+    """A hidden folder on the same disk as `near`, removed afterwards."""
+    near = near.absolute()
+    folder = near.with_name(f".{near.name}.{secrets.token_hex(4)}.tmp")
     folder.mkdir(parents=True)
     try:
         yield folder
@@ -110,8 +119,6 @@ def staged_folder(target: StrPath, *, force: bool) -> Iterator[Path]:
     """An empty folder to fill, which becomes `target` if the block succeeds."""
     target = Path(target)
     check_target(target, force=force)
-    if Path.cwd().is_relative_to(target.resolve()):
-        raise UserError(f"{target} is or holds the current folder. Name a new folder to write.")
     with scratch_folder(target) as scratch:
         built = scratch / "output"
         built.mkdir()

@@ -60,9 +60,8 @@ def open_folders(folders: Sequence[StrPath]) -> list[PatchSet]:
     """Each is a patch set, a store, a cohort's folder of patch sets, or a study of one cohort."""
     opened = []
     for folder in map(Path, folders):
-        if (folder / MANIFEST).exists() and read_manifest(folder, "patches", "store", "study")[
-            "format"
-        ] == "study":
+        manifest = read_manifest(folder, "patches", "store", "study") if (folder / MANIFEST).exists() else {}
+        if manifest.get("format") == "study":
             cohorts = sorted({path.parent.parent for path in folder.glob(f"*/*/{MANIFEST}")})
             if len(cohorts) != 1:
                 raise InputError(folder, f"holds {len(cohorts)} cohorts. Name one: {examples(cohorts, 10)}.")
@@ -82,6 +81,8 @@ def plan(
     test: Sequence[StrPath],
 ) -> list[Entry]:
     """The entries, in the order of `TITLES`. All are fitted on one cohort and tested on one."""
+    if not (methods or pgs):
+        raise UserError("Name at least one method.")
     if unknown := [method for method in methods if method not in TITLES]:
         raise UserError(f"There is no method {unknown[0]!r}. Choose from {', '.join(TITLES)}.")
     if "pgs" in methods and not pgs:
@@ -101,7 +102,7 @@ def plan(
                 raise InputError(
                     ours.folder,
                     f"does not hold the people of {theirs.folder} in their order. Make a cohort's folders "
-                    "from the same genotypes, and name a test cohort's with --test.",
+                    "from the same genotypes, and name a test cohort's with --test-patches.",
                 )
 
     files = [Path(path) for path in sumstats]
@@ -183,7 +184,7 @@ def _counterpart(data: PatchSet, tests: list[PatchSet]) -> PatchSet:
     raise InputError(
         data.folder,
         f"has no match in the test cohort. Make one with `genoprep patchify GENOTYPES {choice}`, and add it "
-        "with --test.",
+        "with --test-patches.",
     )
 
 

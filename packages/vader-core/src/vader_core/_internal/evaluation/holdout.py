@@ -15,55 +15,107 @@ from ..common.columns import only, read_side_table
 from ..common.errors import InputError, UserError, examples
 from ..common.outputs import StrPath
 from ..common.people import People, read_people
-from ..covariates import Covariates
+from ..common.traits import SPLIT, read_parts
 from ..patchset import PatchSet
 from ..predictors import load_predictor, score_store
 from ..run import Run
 from ..scoring import read_scoring
-from ..split import SPLIT, Split, read_parts
+from ..split import Phenotypes, Split
 from ..store import StoredDosages, arrange, is_store
 from .entries import Source
+from .outcomes import read_outcomes
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SeparateCohort:
+    """What the `--test-…` options say. Without `patches`, the test people are in the training cohort."""
+
+    patches: Sequence[StrPath]
+    pheno: StrPath | None
+    coding: str | None
+    covariate_files: Sequence[StrPath]
+
+    def check(self, training: Phenotypes) -> None:
+        if self.pheno and not self.patches:
+            raise UserError("--test-pheno describes a separate test cohort. Name it with --test-patches.")
+        if self.coding and not self.pheno:
+            raise UserError("--test-coding describes --test-pheno. For --pheno, pass --coding.")
+        adjusted = training.covariates or training.covariate_files or training.categorical
+        if self.covariate_files and not (self.patches and adjusted):
+            raise UserError("--test-covariate-file needs --test-patches, and --covariates to read.")
 
 
 @dataclass(frozen=True)
 class Holdout:
     ids: list[str]  # the cohort that holds the test people
     chosen: np.ndarray  # whether each is one
-    people: People  # their phenotypes, still text
+    outcomes: pl.DataFrame  # from `read_outcomes`
+    quantitative: bool
+    covariates: np.ndarray | None  # the test people's matrix, if the models have covariates
 
 
-def find_holdout(
-    source: Source,
-    split: Split,
-    pheno: Path,
-    columns: Sequence[str],
-    *,
-    split_column: str | None,
-    id_column: str | None,
+def read_holdout(
+    source: Source, split: Split, training: Phenotypes, separate: SeparateCohort, by: Sequence[str]
 ) -> Holdout:
-    """The test people of the test cohort, or else of the training one. `columns` must be in `pheno`."""
-    ids = source.test.ids
-    if source.test is not source.data:
-        people = read_people(pheno, ids, *columns, id_column=id_column)
-        chosen = _marked_or_all(people, split_column)
-        seen = {source.data.ids[row] for part in (split.train, split.validation) for row in part.rows}
-        if shared := [name for name in compress(ids, chosen) if name in seen]:
-            raise InputError(
-                source.test.folder,
-                f"has {len(shared):,} of the training and validation people ({examples(shared)}). Leave "
-                "them out of one cohort or, if they are other people with the same IDs, rename them.",
-            )
-        return Holdout(ids, chosen, people)
-    cure = "Mark some as test in the --split-column (`genoprep split` makes one), or pass --test."
+    """The test people of the separate cohort, or else of the training one."""
+    ids, trait = source.test.ids, training.trait
+    people = read_people(
+        Path(separate.pheno or training.pheno), ids, trait, *by, id_column=training.id_column
+    )
+    if separate.patches:
+        chosen = _marked_or_all(people, training.split_column)
+        _check_unseen(source, split, chosen)
+    else:
+        chosen = _marked(people, training.split_column)
+    try:
+        coding = separate.coding if separate.pheno else training.coding
+        outcomes, quantitative = read_outcomes(people, ids, chosen, trait=trait, coding=coding, by=by)
+    except InputError as error:
+        if not separate.pheno:
+            raise
+        raise UserError(str(error).replace("--coding", "--test-coding")) from error
+    if quantitative != split.trait.quantitative:
+        kinds = ["cases and controls", "quantities"]
+        raise InputError(
+            people.table.path,
+            f"column {trait!r} holds {kinds[quantitative]} for the test people, but the training people have "
+            f"{kinds[not quantitative]}. Give both the same trait.",
+        )
+    if not split.covariates.terms:
+        return Holdout(ids, chosen, outcomes, quantitative, None)
+    files = separate.covariate_files or (() if separate.pheno else training.covariate_files)
+    tables = [*(read_side_table(Path(file), ids, training.id_column) for file in files), people]
+    try:
+        matrix = split.covariates.read([only(table, chosen) for table in tables])
+    except UserError as error:
+        if files or not separate.patches:
+            raise
+        raise UserError(f"{error} --test-covariate-file names a table of their covariates.") from error
+    return Holdout(ids, chosen, outcomes, quantitative, matrix)
+
+
+def _check_unseen(source: Source, split: Split, chosen: np.ndarray) -> None:
+    seen = {source.data.ids[row] for part in (split.train, split.validation) for row in part.rows}
+    if shared := [name for name in compress(source.test.ids, chosen) if name in seen]:
+        raise InputError(
+            source.test.folder,
+            f"has {len(shared):,} of the training and validation people ({examples(shared)}). Leave "
+            "them out of one cohort or, if they are other people with the same IDs, rename them.",
+        )
+
+
+def _marked(people: People, split_column: str | None) -> np.ndarray:
+    """Those of the training cohort whom its table marks as test."""
+    cure = "Mark some as test in the --split-column (`genoprep split` makes one), or pass --test-patches."
     if not split_column:
         raise UserError(f"A comparison needs test people. {cure}")
-    people = read_people(pheno, ids, *columns, split_column, id_column=id_column)
     chosen = read_parts(people, split_column) == "test"
     if not chosen.any():
-        raise InputError(pheno, f"column {split_column!r} marks nobody with genotypes as test. {cure}")
-    return Holdout(ids, chosen, people)
+        problem = f"column {split_column!r} marks nobody with genotypes as test."
+        raise InputError(people.table.path, f"{problem} {cure}")
+    return chosen
 
 
 def _marked_or_all(people: People, split_column: str | None) -> np.ndarray:
@@ -82,17 +134,7 @@ def _marked_or_all(people: People, split_column: str | None) -> np.ndarray:
     return chosen
 
 
-def read_covariates(
-    holdout: Holdout, covariates: Covariates, files: Sequence[StrPath], id_column: str | None
-) -> np.ndarray:
-    """The test people's matrix, from `files` or else from their phenotypes."""
-    tables = [*(read_side_table(Path(file), holdout.ids, id_column) for file in files), holdout.people]
-    return covariates.read([only(table, holdout.chosen) for table in tables])
-
-
-def predict_holdout(
-    run: Run, source: Source, holdout: Holdout, covariates: np.ndarray | None, device: torch.device
-) -> pl.DataFrame:
+def predict_holdout(run: Run, source: Source, holdout: Holdout, device: torch.device) -> pl.DataFrame:
     """`IID`, and the scores and probabilities that `predict` gives."""
     test, rows = source.test, np.flatnonzero(holdout.chosen)
     if is_store(source.data):  # the run has only the variants with a weight
@@ -106,7 +148,7 @@ def predict_holdout(
         batches = np.array_split(rows, -(-len(rows) // predictor.batch_size))
         scores = np.concatenate([predictor.score(test.dosages[batch]) for batch in batches])
     ids = pl.Series("IID", holdout.ids).filter(holdout.chosen)
-    return read_scoring(run).columns(scores, covariates).insert_column(0, ids)
+    return read_scoring(run).columns(scores, holdout.covariates).insert_column(0, ids)
 
 
 def _as_store(data: PatchSet) -> PatchSet:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit, logit, ndtri
 from scipy.stats import rankdata
 
+from ..calibration import fit_line
 from .delong import Placements
-from .regression import fit_line
 
 Z = float(ndtri(0.975))
 RESAMPLES = 1000

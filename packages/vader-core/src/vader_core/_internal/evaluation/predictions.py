@@ -10,7 +10,8 @@ import polars as pl
 from ..common.errors import InputError, UserError, examples
 from ..common.people import JOINED_ID, People, id_columns, read_people_table, unique_ids
 from ..common.tables import Table
-from ..split import SPLIT, read_parts
+from ..common.traits import SPLIT, read_parts
+from ..table_files import as_parquet, is_parquet
 
 log = logging.getLogger(__name__)
 
@@ -112,12 +113,10 @@ def choose_id_columns(pheno: Table, tables: Sequence[Table], id_column: str | No
 
 def read_cells(path: Path, *columns: str) -> Table:
     """A table of predictions as text. `columns` are further names that its header may hold."""
-    if path.suffix.lower() != ".parquet":
+    if not is_parquet(path):
         return read_people_table(path, *_SCORE, *_PROBABILITY, *columns)
-    try:
-        cells = pl.read_parquet(path.read_bytes()).cast(pl.String).fill_null("")
-    except pl.exceptions.PolarsError as error:
-        raise InputError(path, f"is not a Parquet table ({str(error).splitlines()[0]}).") from error
+    with as_parquet(path) as file:
+        cells = pl.read_parquet(file.read()).cast(pl.String).fill_null("")
     return Table(
         path, cells.columns, [list(row) for row in cells.rows()], list(range(1, len(cells) + 1)), "\t"
     )

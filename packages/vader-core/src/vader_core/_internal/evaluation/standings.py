@@ -8,7 +8,8 @@ import polars as pl
 
 from ..run import Run
 from .entries import Entry, Source
-from .tables import EVERYONE, Evaluation, main_measure
+from .outcomes import EVERYONE
+from .tables import Evaluation, main_measure
 
 _FACTS = {"p": pl.Float64, "n_variants": pl.Int64, "validation": pl.Float64}
 

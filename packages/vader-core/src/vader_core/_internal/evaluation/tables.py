@@ -1,24 +1,17 @@
 """The tables of an evaluation: every model, on everyone and on each group."""
 
 import logging
-import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ..common.errors import InputError, UserError
-from ..common.people import People
-from ..common.tables import write_tsv
-from ..split import describe_values
-from ..traits import read_trait
 from .delong import paired_test
 from .measures import Estimate, area_under_roc, calibration_bins, measure, percentile_bands
+from .outcomes import EVERYONE
 from .predictions import PARTS
 from .quantities import (
     band_means,
@@ -32,13 +25,6 @@ from .quantities import (
 
 log = logging.getLogger(__name__)
 
-EVERYONE = "all"
-MOST_GROUPS = 100
-HEADINGS = {"auc": "AUC (95% CI)", "accuracy": "Accuracy", "ap": "AP", "precision": "Precision"}
-HEADINGS |= {"recall": "Recall", "f1": "F1", "mcc": "MCC", "brier": "Brier"}
-HEADINGS |= {"r2": "R² (95% CI)", "r": "r (95% CI)", "spearman": "Spearman", "rmse": "RMSE", "mae": "MAE"}
-HEADINGS |= {"covariate_auc": "Covariates", "auc_gain": "Gain (95% CI)", "genetic_auc": "Genetic AUC"}
-HEADINGS |= {"covariate_r2": "Covariates", "r2_gain": "Gain (95% CI)", "genetic_r": "Genetic r"}
 REVERSED = (
     "The score is reversed: its probabilities fall as it rises. AUC and AP follow the score; accuracy, F1, "
     "MCC and Brier follow the probabilities. Check the effect alleles and the coding of the trait."
@@ -58,70 +44,14 @@ class Evaluation:
     percentiles: pl.DataFrame
     calibration: pl.DataFrame
 
-    def write(self, path: Path) -> None:
-        """Write `measures`, as Parquet if `path` is so named, and the details beside it."""
-        if path.suffix.lower() == ".parquet":
-            self.measures.write_parquet(path)
-        else:
-            write_tsv(self.measures, path)
-        self.write_details(path)
-
-    def write_details(self, beside: Path) -> None:
-        """Write all but `measures`: for `NAME.tsv`, `NAME.delong.tsv` and so on."""
-        stem = re.sub(r"(\.tsv|\.parquet)?(\.gz|\.zst)?$", "", beside.name, flags=re.IGNORECASE)
-        details = {"pairs" if self.quantitative else "delong": self.pairs}
-        for name, table in (
-            details | {"percentiles": self.percentiles, "calibration": self.calibration}
-        ).items():
-            write_tsv(table, beside.with_name(f"{stem}.{name}.tsv"))
+    def details(self) -> dict[str, pl.DataFrame]:
+        """All but `measures`, under the names that they have beside it."""
+        pairs = "pairs" if self.quantitative else "delong"
+        return {pairs: self.pairs, "percentiles": self.percentiles, "calibration": self.calibration}
 
 
 def main_measure(quantitative: bool) -> str:
     return "r2" if quantitative else "auc"
-
-
-def check_threshold(threshold: float) -> None:
-    if not 0 < threshold < 1:
-        raise UserError(f"--threshold is {threshold}, but must be a probability above 0 and below 1.")
-
-
-def read_outcomes(
-    people: People,
-    ids: Sequence[str],
-    chosen: np.ndarray,
-    *,
-    trait: str,
-    coding: str | None,
-    by: Sequence[str],
-) -> tuple[pl.DataFrame, bool]:
-    """`IID`, `label` and `groups` (such as `sex=F`) of those `chosen` who have the trait measured.
-
-    Also returns whether it is quantitative.
-    """
-    by = list({people.table.require(name): name for name in by}.values())
-    columns = [[f"{name}={value}" for value in _one_spelling(people.text(name))] for name in by]
-    groups = [[EVERYONE, *named] for _, *named in zip(ids, *columns, strict=True)]
-    labels, quantitative = read_trait(people, chosen, trait, coding)
-    outcomes = pl.DataFrame({"IID": ids, "label": labels, "groups": groups}).drop_nans("label")
-    counts = describe_values(
-        people.table.path, outcomes["label"].to_numpy(), quantitative, trait, "evaluated"
-    )
-    for place, name in enumerate(by, 1):
-        if (count := outcomes["groups"].list.get(place).n_unique()) > MOST_GROUPS:
-            raise InputError(
-                people.table.path,
-                f"column {name!r} has {count:,} values, and --by takes {MOST_GROUPS}. Cut it into groups.",
-            )
-    log.info("Evaluating on %s.", counts)
-    return outcomes, quantitative
-
-
-def _one_spelling(values: Sequence[str | None]) -> list[str]:
-    """Values that differ in letter case alone all get the commonest spelling."""
-    words, usual = [value or "NA" for value in values], dict[str, str]()
-    for word, _ in Counter(sorted(words)).most_common():
-        usual.setdefault(word.casefold(), word)
-    return [usual[word.casefold()] for word in words]
 
 
 def evaluate_models(
@@ -240,32 +170,3 @@ def _gain(table: pl.DataFrame, quantitative: bool) -> dict[str, float]:
 def _table(rows: list[dict[str, Any]], columns: Sequence[str] | None = None) -> pl.DataFrame:
     """`columns` give a header to a table that may have no rows."""
     return pl.DataFrame(rows).fill_nan(None) if rows else pl.DataFrame(schema=columns)
-
-
-def as_text(table: pl.DataFrame, before: Mapping[str, str], after: Mapping[str, str]) -> str:
-    """The main measures in aligned columns, between other columns that are given with their headings.
-
-    Each model's `note` follows.
-    """
-
-    def cell(row: dict[str, Any], name: str) -> str:
-        if (value := row[name]) is None:
-            return "NA"
-        if headings[name].endswith("CI)") and (low := row[f"{name}_low"]) is not None:
-            return f"{value:.4f} ({low:.3f}{' to ' if low < 0 else '–'}{row[f'{name}_high']:.3f})"
-        if name in ("rmse", "mae"):
-            return f"{value:.4g}"
-        if isinstance(value, float):
-            return f"{value:.2g}" if name == "p" or name.endswith("_p") else f"{value:.4f}"
-        return f"{value:,}" if isinstance(value, int) else str(value)
-
-    headings = {name: text for name, text in {**before, **HEADINGS, **after}.items() if name in table}
-    lines = [list(headings.values()), *([cell(row, name) for name in headings] for row in table.to_dicts())]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    aligners = [str.ljust if table[name].dtype == pl.String else str.rjust for name in headings]
-    aligned = [
-        "  ".join(align(text, width) for align, text, width in zip(aligners, line, widths, strict=True))
-        for line in lines
-    ]
-    notes = table["model", "note"].drop_nulls().unique(maintain_order=True)
-    return "\n".join([*aligned, *(f"{title}. {note}" for title, note in notes.iter_rows())])

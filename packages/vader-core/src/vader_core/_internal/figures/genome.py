@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 
 from ..analysis.global_view import GlobalView, Window, overlapping
 from ..analysis.gwas import LOG_P
-from ..analysis.loci import chromosome_title, genome_order, patch_spans
+from ..analysis.loci import chromosome_title, in_genome_order, patch_spans
 from . import style
 from .style import BLUE, GREY, GUIDE, INK, ORANGE, VERMILION, WIDTH
 
@@ -33,7 +33,7 @@ class Genome:
         ends = pl.concat(table.group_by("chrom").agg(first=pos.min(), last=pos.max()) for table in places)
         ends = ends.group_by("chrom").agg(col("first").min(), col("last").max())
         spans = {chrom: span for chrom, *span in ends.rows()}
-        self.names = genome_order(spans)
+        self.names = in_genome_order(spans)
         first, last = np.array([spans[name] for name in self.names]).T
         usual = (last - first).mean() or 1
         self.lengths = np.maximum(last - first, usual / 3) + usual * min(0.3, 0.012 * len(spans))

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ..analysis.loci import patch_title
-from ..analysis.outputs import beside
+from ..common.outputs import beside
 
 # Okabe and Ito's palette, less its pale yellow. Shapes, dashes or labels repeat what a colour says.
 VERMILION, BLUE, GREEN, ORANGE, PURPLE, SKY = "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"

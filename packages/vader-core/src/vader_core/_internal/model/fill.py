@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from ..data import MISSING, SCALE, Standardisation
+from ..common.stored import MISSING, SCALE
+from ..data import Standardisation
 from .projection import Standardise
 
 TAGS = 16

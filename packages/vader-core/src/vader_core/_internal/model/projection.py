@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, pad
 
-from ..data import MISSING, SCALE, Standardisation
+from ..common.stored import MISSING, SCALE
+from ..data import Standardisation
 
 
 class Standardise(nn.Module):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..data import MISSING, SCALE
+from ..common.stored import MISSING, SCALE
 
 ORDER = 3
 ONE = -1  # the factor that pads a term of lower order: the last feature, which is 1 for everyone

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from ..analysis.outputs import beside
+from ..common.outputs import beside
+from ..evaluation.outcomes import EVERYONE
 from ..evaluation.predictions import read_cells
-from ..evaluation.tables import EVERYONE
 from ..figures import study
 from .blocks import Caution, Picture, Section, Table, cell, counted, interval, number, p_value, tabulate, text
 from .inputs import read_result, with_intervals

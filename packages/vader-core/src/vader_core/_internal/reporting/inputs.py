@@ -8,11 +8,12 @@ from pathlib import Path
 
 import polars as pl
 
-from ..analysis.outputs import beside
+from ..analysis.loci import PATCH
 from ..common.errors import InputError, UserError, examples
-from ..common.outputs import read_manifest
+from ..common.outputs import beside, read_manifest
 from ..common.tables import Table, open_input, parse_numbers, plain_name
 from ..evaluation.predictions import read_cells
+from ..table_files import as_parquet, is_parquet
 
 FOLDERS = ("study", "patches", "run", "comparison")
 # A table is from the first command whose columns it has.
@@ -38,7 +39,6 @@ _DETAILS = (
     "groups",
 )
 _SEVERAL = ("patches", "run", "comparison", "evaluate")
-_PATCH = re.compile(r"\S+:\d+-\d+")
 _TEXT = {"IID", "model", "group", "label", "patch", "chrom", "order", "first", "second", "run", "status"}
 _TEXT_OR_NA = {"gene", "genes", "note", "dominant_patch", "measure", "kind", "split", "dropped_in"}
 _FLAGS = {"dominant", "confirmed", "significant", "tiny"}
@@ -79,7 +79,7 @@ def _kind(path: Path) -> str:
         for kind, columns in _COLUMNS.items():
             if names >= set(map(plain_name, columns)):
                 return kind
-        if "iid" in names and any(map(_PATCH.fullmatch, cells)):
+        if "iid" in names and any(map(PATCH.fullmatch, cells)):
             return "darth"
     raise InputError(
         path,
@@ -89,12 +89,9 @@ def _kind(path: Path) -> str:
 
 
 def _first_lines(path: Path) -> Iterator[list[str]]:
-    if path.suffix.lower() == ".parquet":
-        try:
-            with path.open("rb") as file:
-                yield list(pl.read_parquet_schema(file))
-        except pl.exceptions.PolarsError as error:
-            raise InputError(path, f"is not a Parquet table ({str(error).splitlines()[0]}).") from error
+    if is_parquet(path):
+        with as_parquet(path) as file:
+            yield list(pl.read_parquet_schema(file))
         return
     with open_input(path) as handle:
         lines = list(islice(handle, 50))

@@ -10,7 +10,7 @@ import polars as pl
 from ..analysis.darth_table import DarthTable
 from ..analysis.global_view import guard_genes
 from ..common.errors import InputError, UserError, examples
-from ..data import MISSING
+from ..common.stored import MISSING
 from ..figures import study
 from ..figures.subgroups import cluster_name
 from ..patchset import PatchSet

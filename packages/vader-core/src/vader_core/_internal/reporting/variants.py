@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ..analysis.origins import origin
-from ..common.outputs import MANIFEST, read_manifest
+from ..common.outputs import MANIFEST, beside, read_manifest
 from ..common.tables import read_tsv
 from ..figures.study import funnel
 from ..patchset import PatchSet
@@ -140,7 +140,7 @@ def _from_list(patch_set: PatchSet) -> tuple[Drops, int] | None:
         return None
     drops, kept = _count(path)
     listed = origin(patch_set.folder, "variants")
-    if listed and (path := listed.with_name(listed.name.removesuffix(".tsv") + ".outcomes.tsv")).is_file():
+    if listed and (path := beside(listed, "outcomes")).is_file():
         earlier, passed = _count(path)
         if passed == kept + drops.total():
             return earlier + Drops({(_CHOSEN, *key[1:]): count for key, count in drops.items()}), kept

@@ -8,33 +8,34 @@ import numpy as np
 import polars as pl
 
 from ..analysis.agreement import agreement_tables
-from ..analysis.audience import Audience
 from ..analysis.darth_table import DarthTable, read_darth
-from ..analysis.outputs import write_tables
+from ..common.arguments import step
 from ..common.errors import InputError, UserError, examples
 from ..common.outputs import StrPath, staged_file
 from ..evaluation.predictions import short_names
 from ..figures import trust
 from ..figures.style import house_style, save_beside
+from ..table_files import write_tables
 
 log = logging.getLogger(__name__)
 
 
+@step
 def agreement(
-    darth: Sequence[StrPath], *, output: StrPath, keep: StrPath | None = None, force: bool = False
+    darth_files: Sequence[StrPath], *, output: StrPath, keep: StrPath | None = None, force: bool = False
 ) -> pl.DataFrame:
     """Compare the DARTH scores that several runs gave the same people. Writes and returns a row per pair.
 
     A row per patch and run, and a figure, are written beside `output`.
     """
-    paths = [Path(path) for path in darth]
+    paths = [Path(path) for path in darth_files]
     if len(paths) < 2:
         raise UserError("Name two or more tables of DARTH scores, from runs that differ in --seed.")
     names = short_names(paths)
     with staged_file(output, force=force) as built:
-        tables = [read_darth(path) for path in paths]
-        first = tables[0].take(Audience(keep=keep).choose(tables[0].ids).rows)
-        ids = _shared_people([first, *tables[1:]])
+        first = read_darth(paths[0], keep)
+        tables = [first, *map(read_darth, paths[1:])]
+        ids = _shared_people(tables)
         scores = {name: _arranged(table, ids, first) for name, table in zip(names, tables, strict=True)}
         pairs, patches = agreement_tables(scores, first.patches)
         write_tables(built, pairs, patches=patches)

@@ -9,18 +9,20 @@ import polars as pl
 
 from ..analysis.association import Associations, count_permutations
 from ..analysis.darth_table import read_darth
-from ..analysis.groups import check_counts, kept, rounded, show_q
+from ..analysis.groups import show_q
 from ..analysis.labels import Label, read_labels
-from ..analysis.outputs import write_tables
+from ..common.arguments import Count, Seed, step
 from ..common.columns import read_side_table
 from ..common.outputs import StrPath, check_target, staged_file
 from ..common.progress import progress
+from ..table_files import rounded, write_tables
 
 log = logging.getLogger(__name__)
 
 TINY = 10  # people in a class
 
 
+@step
 def associate(
     darth_file: StrPath,
     *,
@@ -31,8 +33,8 @@ def associate(
     continuous: Sequence[str] = (),
     id_column: str | None = None,
     keep: StrPath | None = None,
-    permutations: int = 1000,
-    seed: int = 0,
+    permutations: Count = 1000,
+    seed: Seed = 0,
     force: bool = False,
 ) -> pl.DataFrame:
     """Test each patch's DARTH scores against columns of `pheno`, and return the table.
@@ -43,9 +45,8 @@ def associate(
         continuous: Columns whose few whole numbers are quantities.
         keep: A list of the IDs to use.
     """
-    check_counts(permutations=(permutations, 1), seed=(seed, 0))
     check_target(Path(output), force=force)
-    table = kept(read_darth(darth_file), keep)
+    table = read_darth(darth_file, keep)
     people = read_side_table(Path(pheno), table.ids, id_column)
     labels = read_labels(people, columns, categorical=categorical, continuous=continuous)
     results, prepared_for = [], np.empty(0, bool)

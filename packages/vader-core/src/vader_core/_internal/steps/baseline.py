@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,12 @@ import polars as pl
 
 from ..baselines import LEARNED, METHODS, RESCALED, TRIALS
 from ..baselines.learner import Learner, Task
-from ..baselines.models import Linear, write_model
+from ..baselines.models import Linear, Model, write_model
 from ..baselines.score_settings import ScoreSettings
-from ..baselines.scores import fit_score
+from ..baselines.scores import LinearScore, fit_score
 from ..baselines.search import Trial, best_trial, check_installed, new_learner, refit_best, run_trials
+from ..checksums import checksums
+from ..common.arguments import Coding, Count, Seed, Share, step
 from ..common.errors import InputError, UserError
 from ..common.outputs import (
     MANIFEST,
@@ -29,17 +31,17 @@ from ..common.outputs import (
 from ..common.progress import progress
 from ..common.tables import write_tsv
 from ..data import Standardisation
-from ..patchset import open_patch_set
-from ..run import WEIGHTS, describe_run, unfinished
+from ..patchset import PatchSet, open_patch_set
+from ..run import WEIGHTS, describe_run, standardise, unfinished
 from ..scoring import write_scoring
-from ..split import read_split
+from ..split import Phenotypes, Split, read_split
 from ..store import arrange, fit_standardisation, is_store, open_genotypes, weighted_sums
 from ..training.checkpoint import check_identity
-from .checksums import checksums
 
 log = logging.getLogger(__name__)
 
 
+@step
 def baseline(
     method: str,
     patches: StrPath,
@@ -48,45 +50,47 @@ def baseline(
     trait: str,
     output: StrPath,
     split_column: str | None = None,
-    coding: str | None = None,
+    coding: Coding | None = None,
     id_column: str | None = None,
     covariates: Sequence[str] = (),
     covariate_files: Sequence[StrPath] = (),
     categorical: Sequence[str] = (),
-    trials: int = TRIALS,
-    l1_ratio: float | None = None,
+    trials: Count = TRIALS,
+    l1_ratio: Share | None = None,
     sumstats: StrPath | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     device: str = "auto",
     resume: bool = False,
     force: bool = False,
-    **score_options: Any,
+    **settings: Any,
 ) -> None:
-    """Fit one of `baselines.METHODS` and write the run `output`, which `predict` takes.
+    """Fit a method to compare VADEr with, and write the run `output`, which `predict` takes.
 
     Args:
+        method: `logistic`, `svm`, `forest`, `xgboost`, `ffn`, `ct`, `ldpred2` or `pgs`.
         patches: A patch set; for `ct`, `ldpred2` and `pgs`, also a store.
         covariates: With `covariate_files` and `categorical`, as for `train`.
         trials: The length of a learned method's search for hyperparameters.
         l1_ratio: Holds the elastic net of `logistic` or `svm` at ridge (0), the lasso (1) or in between.
         sumstats: Harmonized effects for `ct`, `ldpred2` and `pgs`, in place of the patch set's own.
         resume: Go on from the last whole trial, and leave a finished run alone.
-        score_options: Fields of `ScoreSettings`, such as `p`, the thresholds that `ct` chooses from.
+        settings: Those of `ct` and `ldpred2`, such as `p`; docs/polygenic-scores.md lists them.
     """
     output, sumstats = Path(output), Path(sumstats) if sumstats else None
-    _check_options(method, trials, l1_ratio, sumstats)
-    settings = ScoreSettings.of(method, score_options)
+    _check_options(method, l1_ratio, sumstats)
+    chosen = ScoreSettings.of(method, settings)
     saved_trials = unfinished(output)
     finished = resume and (output / MANIFEST).exists() and not saved_trials.exists()
     if not finished:
         _check_output(output, resume=resume, force=force)
     data = open_patch_set(patches) if method in LEARNED else open_genotypes(patches)
-    labels: dict[str, Any] = {"trait": trait, "split_column": split_column, "coding": coding}
-    labels |= {"id_column": id_column, "covariates": covariates, "categorical": categorical}
-    split = read_split(pheno, data.ids, **labels, covariate_files=covariate_files, seed=seed)
+    phenotypes = Phenotypes(
+        pheno, trait, split_column, coding, id_column, covariates, covariate_files, categorical
+    )
+    split = read_split(phenotypes, data.ids, seed=seed)
     digests = checksums(data, split, sumstats)
     identity = {"method": method, "seed": seed, "l1_ratio": l1_ratio, **digests}
-    options = {"trials": trials, "l1_ratio": l1_ratio} if method in LEARNED else settings.parameters(method)
+    options = {"trials": trials, "l1_ratio": l1_ratio} if method in LEARNED else chosen.parameters(method)
     if finished:
         manifest = read_manifest(output, "run")
         saved = manifest | manifest.get("parameters", {}) | manifest.get("checksums", {})
@@ -94,51 +98,33 @@ def baseline(
         log.info("%s is already fitted.", output)
         return
 
-    tried: list[Trial] = []
-    parts = split.train, split.validation
     if method in LEARNED:
-        training = Standardisation.fit(data.dosages, split.train.rows)
-        if not training.sd.any():
-            raise InputError(data.folder, "has no variant that varies in the training people.")
+        training = standardise(data, split)
         learner = new_learner(method, Task(data.dosages, split, training, device, l1_ratio))
         tried = _search(learner, trials, saved_trials, identity, resume=resume)
-        model = refit_best(learner, tried, seed)
-        facts = {"hyperparameters": tried[best_trial(tried)].choice}
-        outputs = [learner.outputs(model, part) for part in parts]
-        split = learner.split_for(model)
+        fitted = _best_learnt(data, learner, tried, seed)
     else:
         with scratch_folder(output) as scratch:
             score = fit_score(
-                method, data, split, sumstats=sumstats, seed=seed, settings=settings, scratch=scratch
+                method, data, split, sumstats=sumstats, seed=seed, settings=chosen, scratch=scratch
             )
-        weights, facts = score.weights, score.facts
-        if is_store(data):  # new cohorts need only supply the variants that count
-            data, weights = arrange(data, data.variants.filter(weights != 0)), weights[weights != 0]
-        training = fit_standardisation(data, np.arange(len(weights)), split.train.rows)
-        model = Linear(weights, np.array([score.offset]))
-        outputs = [weighted_sums(data, weights, training.mean, part.rows) + score.offset for part in parts]
-        split = split.beside(*outputs)
+        fitted = _weighted(data, split, score)
 
     with staged_folder(output, force=force or resume) as folder:
-        write_model(folder / WEIGHTS, model)
-        facts = facts | write_scoring(folder, split, *outputs, rescale=method in RESCALED)
-        if tried:
-            write_tsv(_trial_table(tried, split.trait.validation_name), folder / "trials.tsv")
-        else:
-            write_tsv(score.outcomes, folder / "outcomes.tsv")
+        write_model(folder / WEIGHTS, fitted.model)
+        for name, table in fitted.tables.items():
+            write_tsv(table, folder / name)
+        facts = fitted.facts | write_scoring(
+            folder, fitted.split, *fitted.outputs, rescale=method in RESCALED
+        )
         describe_run(
             folder,
             method=method,
-            patch_set=data,
-            split=split,
-            standardisation=training,
-            parameters={**labels, "seed": seed, **options},
-            inputs={
-                "patches": patches,
-                "pheno": pheno,
-                "covariate_files": covariate_files,
-                "sumstats": sumstats,
-            },
+            patch_set=fitted.data,
+            split=fitted.split,
+            standardisation=fitted.training,
+            parameters={**phenotypes.parameters(), "seed": seed, **options},
+            inputs={"patches": patches, **phenotypes.inputs(), "sumstats": sumstats},
             checksums=digests,
             **facts,
         )
@@ -146,15 +132,44 @@ def baseline(
     log.info("Wrote %s: validation %s %.4f.", output, split.trait.title, facts[split.trait.validation_name])
 
 
-def _check_options(method: str, trials: int, l1_ratio: float | None, sumstats: Path | None) -> None:
+@dataclass(frozen=True)
+class _Fitted:
+    model: Model
+    data: PatchSet  # with the variants that the model reads
+    training: Standardisation
+    split: Split  # with the covariates' final coefficients
+    outputs: list[np.ndarray]  # for the training and the validation people
+    facts: dict[str, Any]  # for the manifest
+    tables: dict[str, pl.DataFrame]  # by file name
+
+
+def _best_learnt(data: PatchSet, learner: Learner, tried: list[Trial], seed: int) -> _Fitted:
+    model = refit_best(learner, tried, seed)
+    split = learner.split_for(model)
+    outputs = [learner.outputs(model, part) for part in (split.train, split.validation)]
+    facts = {"hyperparameters": tried[best_trial(tried)].choice}
+    tables = {"trials.tsv": _trial_table(tried, split.trait.validation_name)}
+    return _Fitted(model, data, learner.task.standardisation, split, outputs, facts, tables)
+
+
+def _weighted(data: PatchSet, split: Split, score: LinearScore) -> _Fitted:
+    weights = score.weights
+    if is_store(data):  # new cohorts need only supply the variants that count
+        data = arrange(data, data.variants.filter(weights != 0))
+        weights = weights[weights != 0]
+    training = fit_standardisation(data, np.arange(len(weights)), split.train.rows)
+    parts = split.train, split.validation
+    outputs = [weighted_sums(data, weights, training.mean, part.rows) + score.offset for part in parts]
+    model = Linear(weights, np.array([score.offset]))
+    tables = {"outcomes.tsv": score.outcomes}
+    return _Fitted(model, data, training, split.beside(*outputs), outputs, score.facts, tables)
+
+
+def _check_options(method: str, l1_ratio: float | None, sumstats: Path | None) -> None:
     if method not in METHODS:
         raise UserError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
-    if trials < 1:
-        raise UserError(f"--trials is {trials}, but must be at least 1.")
     if l1_ratio is not None and method not in ("logistic", "svm"):
         raise UserError(f"{method} has no elastic net. Leave out --l1-ratio.")
-    if l1_ratio is not None and not 0 <= l1_ratio <= 1:
-        raise UserError(f"--l1-ratio is {l1_ratio:g}, but must be from 0 (ridge) to 1 (lasso).")
     if sumstats and method in LEARNED:
         raise UserError(f"{method} learns from the training people alone. Leave out --sumstats.")
     check_installed(method)

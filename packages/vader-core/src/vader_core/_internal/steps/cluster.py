@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import polars as pl
@@ -9,21 +10,23 @@ import polars as pl
 from ..analysis.cluster_map import check_umap, fit_map, load_map
 from ..analysis.cluster_tables import ClusterTables, genotype_rows
 from ..analysis.darth_table import read_darth
-from ..analysis.groups import FALSE_DISCOVERY_RATE, check_counts, kept, rounded, show_q
-from ..analysis.outputs import beside, write_tables
+from ..analysis.groups import FALSE_DISCOVERY_RATE, show_q
 from ..analysis.signatures import CENTRAL, MOST_CLUSTERS
+from ..common.arguments import Coding, Limits, Seed, step
 from ..common.errors import InputError, UserError, examples
-from ..common.outputs import StrPath, check_target, staged_file
+from ..common.outputs import StrPath, beside, check_target, staged_file
 from ..common.people import read_people
+from ..common.traits import read_trait
 from ..evaluation.predictions import read_cells, read_predictions
 from ..patchset import open_patch_set
-from ..traits import read_trait
+from ..table_files import rounded, write_tables
 
 log = logging.getLogger(__name__)
 
 _FEWEST_PEOPLE, _SMALLEST_SHARE = 10, 0.005  # of a cluster, by default
 
 
+@step
 def cluster(
     darth_file: StrPath,
     *,
@@ -31,14 +34,14 @@ def cluster(
     patches: StrPath | None = None,
     pheno: StrPath | None = None,
     trait: str | None = None,
-    coding: str | None = None,
+    coding: Coding | None = None,
     id_column: str | None = None,
     predictions: StrPath | None = None,
     keep: StrPath | None = None,
     like: StrPath | None = None,
-    min_size: int | None = None,
+    min_size: Annotated[int, Limits(least=3)] | None = None,
     umap: bool = True,
-    seed: int = 0,
+    seed: Seed = 0,
     force: bool = False,
 ) -> pl.DataFrame:
     """Group people by their DARTH scores, and return the summary. docs/subgroups.md describes the tables.
@@ -51,7 +54,6 @@ def cluster(
         like: A saved map, on which the people are placed.
     """
     output = Path(output)
-    check_counts(min_size=(min_size, 3), seed=(seed, 0))
     if (pheno is None) != (trait is None):
         raise UserError("--pheno and --trait go together. Give both, or neither.")
     if like and min_size:
@@ -62,7 +64,7 @@ def cluster(
     if umap and not like:
         check_umap()
 
-    table = kept(read_darth(darth_file), keep)
+    table = read_darth(darth_file, keep)
     if patches:
         rows = genotype_rows(patch_set := open_patch_set(patches), table)
     if pheno and trait:

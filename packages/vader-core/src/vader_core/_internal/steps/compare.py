@@ -1,49 +1,49 @@
 """`vader-core compare`."""
 
 import logging
-import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+import torch
 
 from ..baselines import COMPARED, LEARNED, TRIALS
 from ..baselines.score_settings import THRESHOLDS, ScoreSettings
 from ..baselines.search import check_installed
-from ..common.errors import InputError, UserError
+from ..common.arguments import Coding, Count, Probability, step
+from ..common.errors import UserError
 from ..common.outputs import (
-    MANIFEST,
     StrPath,
     check_target,
     publish,
-    read_manifest,
     scratch_folder,
-    staged_folder,
-    write_manifest,
 )
+from ..common.people import read_people
 from ..common.tables import write_tsv
+from ..common.traits import read_trait
 from ..config import load_settings
+from ..covariates import Covariates
 from ..evaluation.entries import TITLES, Entry, Source, earlier_entries, plan
-from ..evaluation.holdout import find_holdout, predict_holdout, read_covariates
-from ..evaluation.plots import draw_plots
+from ..evaluation.holdout import Holdout, SeparateCohort, predict_holdout, read_holdout
 from ..evaluation.standings import Attempt, Contender, table2, validation_table
-from ..evaluation.tables import check_threshold, evaluate_models, read_outcomes
-from ..run import open_run, unfinished
-from ..split import Split, read_split
-from ..training.checkpoint import check_identity
+from ..evaluation.tables import evaluate_models
+from ..evaluation.workspace import RUNS, TABLE, VALIDATION, as_fitted, begin, identities
+from ..figures.comparison import comparison_figures
+from ..figures.style import house_style, save
+from ..run import open_run
+from ..split import Phenotypes, read_split
+from ..table_files import write_tables
 from ..training.devices import choose_device
 from .baseline import baseline
-from .checksums import checksums
 from .train import train
 
 log = logging.getLogger(__name__)
 
-TABLE, VALIDATION = "table2.tsv", "validation.tsv"
 
-
+@step
 def compare(
     patches: Sequence[StrPath],
     *,
@@ -51,30 +51,29 @@ def compare(
     trait: str,
     output: StrPath,
     split_column: str | None = None,
-    coding: str | None = None,
+    coding: Coding | None = None,
     id_column: str | None = None,
     covariates: Sequence[str] = (),
     covariate_files: Sequence[StrPath] = (),
     categorical: Sequence[str] = (),
-    test: Sequence[StrPath] = (),
+    test_patches: Sequence[StrPath] = (),
     test_pheno: StrPath | None = None,
-    test_coding: str | None = None,
+    test_coding: Coding | None = None,
     test_covariate_files: Sequence[StrPath] = (),
     methods: Sequence[str] = COMPARED,
-    trials: int = TRIALS,
+    trials: Count = TRIALS,
     sumstats: Sequence[StrPath] = (),
     store: StrPath | None = None,
     pgs: StrPath | None = None,
     by: Sequence[str] = (),
-    threshold: float = 0.5,
+    threshold: Probability = 0.5,
     preset: str = "auto",
     config: StrPath | None = None,
-    settings: Mapping[str, Any] | None = None,
     device: str = "auto",
-    nproc: int = 1,
+    nproc: Count = 1,
     resume: bool = False,
     force: bool = False,
-    **score_options: Any,
+    **settings: Any,
 ) -> pl.DataFrame:
     """Fit `methods` at each p-value threshold, test the best run of each, and return the paper's Table 2.
 
@@ -83,124 +82,50 @@ def compare(
     Args:
         patches: A cohort's folder from `genoprep prepare`, or its patch sets.
         covariates: With `covariate_files` and `categorical`, as for `train`. Every method gets them.
-        test: The same of a separate test cohort, with its counterparts of `store` and `pgs`.
+        test_patches: The same of a separate test cohort, with its counterparts of `store` and `pgs`.
         test_pheno: That cohort's phenotypes, if they are not in `pheno`.
         test_coding: Their coding. `coding` holds only for `pheno`.
         test_covariate_files: Their covariates, if they are not with their phenotypes.
         sumstats: Effects for `ct` and `ldpred2`, in place of the patch sets' own. Each file gets its rows.
         store: Genome-wide genotypes for those two, in place of the largest patch set.
         pgs: A patch set made from a scoring file.
-        settings: As for `train`. The seed is that of every method.
-        score_options: As for `baseline`.
+        settings: Those of `train` and of `baseline`. The seed is that of every method.
     """
-    if test_pheno and not test:
-        raise UserError("--test-pheno describes a separate test cohort. Name its patch sets with --test.")
-    if test_coding and not test_pheno:
-        raise UserError("--test-coding describes --test-pheno. For --pheno, pass --coding.")
-    if test_covariate_files and not (test and (covariates or covariate_files or categorical)):
-        raise UserError(
-            "--test-covariate-file needs a separate cohort, from --test, and --covariates to read."
-        )
-    check_threshold(threshold)
-    output, chosen_device = Path(output), choose_device(device)
-    recipe = load_settings(preset, file=Path(config) if config else None, changes=settings).recipe()
-    entries = plan(methods, patches, store=store, pgs=pgs, sumstats=sumstats, test=test)
-    if not entries:
-        raise UserError("Name at least one method.")
-    first, seed = entries[0].sources[0], recipe["seed"]
-    labels: dict[str, Any] = {"split_column": split_column, "id_column": id_column}
-    adjusting: dict[str, Any] = {
-        "covariates": covariates,
-        "covariate_files": covariate_files,
-        "categorical": categorical,
-    }
-    split = read_split(pheno, first.data.ids, trait=trait, coding=coding, **labels, **adjusting, seed=seed)
+    output = Path(output)
+    phenotypes = Phenotypes(
+        pheno, trait, split_column, coding, id_column, covariates, covariate_files, categorical
+    )
+    separate = SeparateCohort(test_patches, test_pheno, test_coding, test_covariate_files)
+    separate.check(phenotypes)
+    chosen_device = choose_device(device)
+    for_scores = {f.name: settings.pop(f.name) for f in fields(ScoreSettings) if f.name in settings}
+    recipe = load_settings(preset, file=config, changes=settings).recipe()
+    entries = plan(methods, patches, store=store, pgs=pgs, sumstats=sumstats, test=test_patches)
+    first = entries[0].sources[0]
+    split = read_split(phenotypes, first.data.ids, seed=recipe["seed"])
     if split.trait.quantitative:
         entries = [replace(e, title="Linear regression") if e.method == "logistic" else e for e in entries]
-    holdout = find_holdout(first, split, Path(test_pheno or pheno), [trait, *by], **labels)
-    try:  # read now, so that a fault shows before hours go by; no fit is handed these
-        theirs = test_coding if test_pheno else coding
-        outcomes, quantitative = read_outcomes(
-            holdout.people, holdout.ids, holdout.chosen, trait=trait, coding=theirs, by=by
-        )
-    except InputError as error:
-        if not test_pheno:
-            raise
-        raise UserError(str(error).replace("--coding", "--test-coding")) from error
-    if quantitative != split.trait.quantitative:
-        kinds = ["cases and controls", "quantities"]
-        raise InputError(
-            holdout.people.table.path,
-            f"column {trait!r} holds {kinds[quantitative]} for the test people, but the training people have "
-            f"{kinds[not quantitative]}. Give both the same trait.",
-        )
-    matrix = None
-    if split.covariates.terms:
-        files = test_covariate_files or (() if test_pheno else covariate_files)
-        try:
-            matrix = read_covariates(holdout, split.covariates, files, id_column)
-        except UserError as error:
-            if files or not test:
-                raise
-            raise UserError(f"{error} --test-covariate-file names a table of their covariates.") from error
-    options = {entry.name: _options(entry, trials, score_options) for entry in entries}
-    identity = _identity(entries, split, recipe, options)
-    inputs = {
-        "patches": patches,
-        "pheno": pheno,
-        "covariate_files": covariate_files,
-        "test": test,
-        "test_pheno": test_pheno,
-        "test_covariate_files": test_covariate_files,
-        "sumstats": sumstats,
-    }
-    folder = _begin(output, identity, inputs | {"store": store, "pgs": pgs}, resume=resume, force=force)
-    earlier = earlier_entries(folder / VALIDATION, entries, folders=patches, test=test)
-    kept = [_as_fitted(entry, split, folder / "runs") for entry in earlier]
+    # Read now, so that a fault shows before hours go by. No fit is handed these.
+    holdout = read_holdout(first, split, phenotypes, separate, by)
+
+    options = {entry.name: _options(entry, trials, for_scores) for entry in entries}
+    inputs = {"patches": patches, **phenotypes.inputs(), "sumstats": sumstats, "store": store, "pgs": pgs}
+    inputs |= {f"test_{name}": value for name, value in vars(separate).items()}
+    folder = begin(output, identities(entries, split, recipe, options), inputs, resume=resume, force=force)
+    earlier = earlier_entries(folder / VALIDATION, entries, folders=patches, test=test_patches)
+    kept = [as_fitted(entry, split, folder / RUNS) for entry in earlier]
 
     def fit(entry: Entry, source: Source, run: Path) -> None:
-        shared: dict[str, Any] = labels | {
-            "pheno": pheno,
-            "trait": trait,
-            "coding": coding,
-            "device": device,
-            "resume": True,
-        }
-        shared |= adjusting | {"output": run}
+        shared: dict[str, Any] = vars(phenotypes) | {"output": run, "device": device, "resume": True}
         if entry.method == "vader":
-            train(source.data.folder, **shared, preset=preset, config=config, settings=settings, nproc=nproc)
+            train(source.data.folder, **shared, preset=preset, config=config, nproc=nproc, **settings)
         else:
-            own: dict[str, Any] = options[entry.name] | {"sumstats": entry.sumstats, "seed": seed}
+            own: dict[str, Any] = options[entry.name] | {"sumstats": entry.sumstats, "seed": recipe["seed"]}
             baseline(entry.method, source.data.folder, **shared, **own)
 
-    contenders = [*kept, *_fit_all(entries, fit, folder / "runs")]
+    contenders = [*kept, *_fit_all(entries, fit, folder / RUNS)]
     contenders.sort(key=lambda c: (list(TITLES).index(c.entry.method), len(c.entry.name), c.entry.name))
-    tested = {c.entry.title: best for c in contenders if (best := c.best)}
-    if not tested:
-        raise UserError(
-            "No method could be fitted. " + " ".join(f"{c.entry.title}: {c.note}" for c in contenders)
-        )
-
-    log.info("Every choice is made. Turning to the test people.")
-    predictions = {
-        title: predict_holdout(best.run, best.source, holdout, matrix, chosen_device)
-        for title, best in tested.items()
-        if best.run
-    }
-    evaluation = evaluate_models(predictions, outcomes, quantitative=quantitative, threshold=threshold)
-    table = table2(contenders, evaluation)
-    with scratch_folder(folder / TABLE) as scratch:
-        (scratch / "predictions").mkdir()
-        for entry in [*earlier, *entries]:
-            if entry.title in predictions:
-                write_tsv(predictions[entry.title], scratch / "predictions" / f"{entry.name}.tsv")
-        write_tsv(validation_table(contenders, quantitative), scratch / VALIDATION)
-        write_tsv(evaluation.measures, scratch / "table2.groups.tsv")
-        write_tsv(table, scratch / TABLE)
-        evaluation.write_details(scratch / TABLE)
-        draw_plots(scratch, predictions, outcomes, evaluation)
-        for path in list(scratch.iterdir()):
-            publish(path, folder / path.name)
+    table = _test_best(contenders, holdout, folder, threshold=threshold, device=chosen_device)
     if folder != output:
         check_target(output, force=force or resume)
         publish(folder, output)
@@ -208,85 +133,45 @@ def compare(
     return table
 
 
+def _test_best(
+    contenders: Sequence[Contender], holdout: Holdout, folder: Path, *, threshold: float, device: torch.device
+) -> pl.DataFrame:
+    """Test each method's best run, write the results into `folder`, and return Table 2."""
+    if not any(contender.best for contender in contenders):
+        reasons = " ".join(f"{c.entry.title}: {c.note}" for c in contenders)
+        raise UserError(f"No method could be fitted. {reasons}")
+    log.info("Every choice is made. Turning to the test people.")
+    predictions = {
+        c.entry.title: predict_holdout(best.run, best.source, holdout, device)
+        for c in contenders
+        if (best := c.best) and best.run
+    }
+    quantitative = holdout.quantitative
+    evaluation = evaluate_models(
+        predictions, holdout.outcomes, quantitative=quantitative, threshold=threshold
+    )
+    table = table2(contenders, evaluation)
+    with scratch_folder(folder / TABLE) as scratch, house_style():
+        (scratch / "predictions").mkdir()
+        for entry in (c.entry for c in contenders if c.best):
+            write_tsv(predictions[entry.title], scratch / "predictions" / f"{entry.name}.tsv")
+        write_tsv(validation_table(contenders, quantitative), scratch / VALIDATION)
+        write_tables(scratch / TABLE, table, groups=evaluation.measures, **evaluation.details())
+        for name, figure in comparison_figures(predictions, holdout.outcomes, evaluation).items():
+            save(figure, scratch / name)
+        for path in list(scratch.iterdir()):
+            publish(path, folder / path.name)
+    return table
+
+
 def _options(entry: Entry, trials: int, score_options: Mapping[str, Any]) -> dict[str, Any]:
     """What `baseline` is told beyond the data."""
     if entry.method in LEARNED:
         return {"trials": trials}
-    given = {name: value for name, value in score_options.items() if value is not None and value != ()}
-    settings = ScoreSettings(**{"p": list({*THRESHOLDS, *entry.thresholds}), **given})
+    settings = ScoreSettings(**{"p": list({*THRESHOLDS, *entry.thresholds}), **score_options})
     return settings.parameters(entry.method) | (
         {"threads": settings.threads} if entry.method == "ldpred2" else {}
     )
-
-
-def _identity(
-    entries: Sequence[Entry], split: Split, recipe: dict[str, Any], options: Mapping[str, dict[str, Any]]
-) -> dict[str, Any]:
-    """For each entry, the settings and data that further runs must share with those it has."""
-    identity, digests = {}, {}
-    for entry in entries:
-        own = recipe if entry.method == "vader" else options[entry.name] | {"seed": recipe["seed"]}
-        identity[entry.name] = {name: value for name, value in own.items() if name != "threads"}
-        for source in entry.sources:
-            if (key := (source.name, entry.sumstats)) not in digests:
-                digests[key] = "".join(checksums(source.data, split, entry.sumstats).values())
-            identity[entry.name][f"checksum of {source.name} and its people"] = digests[key]
-    return identity
-
-
-def _begin(
-    output: Path, identity: dict[str, Any], inputs: dict[str, Any], *, resume: bool, force: bool
-) -> Path:
-    """The folder to work in: beside `output`, or a finished comparison that is added to."""
-    folder = unfinished(output)
-    if resume and force:
-        raise UserError("--resume keeps the runs and --force discards them. Pass one of the two.")
-    if (output / TABLE).exists() and not (resume or force):
-        raise UserError(f"{output} exists. Pass --resume to build on its runs, or --force to replace it.")
-    if resume and not folder.exists() and (output / MANIFEST).exists():
-        folder = output
-    else:
-        check_target(output, force=force or (resume and folder.exists()))
-        if Path.cwd().is_relative_to(output.resolve()):
-            raise UserError(f"{output} is or holds the current folder. Name a new folder to write.")
-    if force or not folder.exists():
-        with staged_folder(folder, force=force) as built:
-            write_manifest(built, "comparison", parameters=identity, inputs=inputs)
-        return folder
-    saved = read_manifest(folder, "comparison").get("parameters", {})
-    for name, given in identity.items():
-        runs, before = folder / "runs" / name, saved.get(name, {})
-        if any(runs.glob("[!.]*")):
-            try:
-                check_identity(runs, before, {key: value for key, value in given.items() if key in before})
-            except UserError as error:
-                raise UserError(f"{error} To fit this method alone again, delete that folder.") from error
-            given = before | given
-        saved[name] = given
-    log.info("Going on with %s.", folder)
-    for leftover in [*folder.glob(".*.tmp"), *folder.glob("runs/*/.*.tmp")]:  # of a process that was killed
-        shutil.rmtree(leftover, ignore_errors=True)
-    with scratch_folder(folder / MANIFEST) as scratch:
-        write_manifest(scratch, "comparison", parameters=saved, inputs=inputs)
-        publish(scratch / MANIFEST, folder / MANIFEST)
-    return folder
-
-
-def _as_fitted(entry: Entry, split: Split, runs: Path) -> Contender:
-    """An entry that this call does not name. It keeps its settings, but must share the people."""
-    attempts = []
-    for source in entry.sources:
-        run, digests = open_run(runs / entry.name / source.name), checksums(source.data, split)
-        del digests["variants_checksum"]  # it covers --sumstats too, and scoring checks the variants
-        if not digests.items() <= run.manifest["checksums"].items():
-            raise InputError(
-                run.folder,
-                "was fitted on other people, phenotypes, covariates or genotypes. Resume with the same data "
-                f"and --seed, or delete {runs / entry.name} to leave the method out.",
-            )
-        attempts.append(Attempt(source, run))
-    log.info("Keeping %s as it was fitted.", entry.title)
-    return Contender(entry, attempts)
 
 
 def _fit_all(
@@ -319,10 +204,8 @@ def _split_already_reported() -> Iterator[None]:
     def silence(record: logging.LogRecord) -> bool:
         return False
 
-    loggers = [
-        logging.getLogger(f"vader_core._internal.{name}")
-        for name in ("split", "traits", "covariates", "common.people")
-    ]
+    readers = [read_split, read_trait, read_people, Covariates]
+    loggers = [logging.getLogger(reader.__module__) for reader in readers]
     for logger in loggers:
         logger.addFilter(silence)
     try:

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ..common.arguments import Count, step
 from ..common.outputs import StrPath, check_target
 from ..darth import darth_scores
 from ..patchset import PatchSet, open_patch_set, patch_table
-from ..predictors import load_vader
-from ..results import compute, write_table
+from ..predictors import compute, load_vader
 from ..run import open_run
+from ..table_files import write_in_parts
 from ..training.devices import people_per_pass, send
 from ..training.world import joined
 from ..workers import launch
@@ -23,15 +24,16 @@ log = logging.getLogger(__name__)
 _SCORES_PER_TABLE = 1 << 21
 
 
+@step
 def darth(
     run: StrPath,
     patches: StrPath,
     *,
     output: StrPath,
     protective: bool = False,
-    micro_batch: int | None = None,
+    micro_batch: Count | None = None,
     device: str = "auto",
-    nproc: int = 1,
+    nproc: Count = 1,
     force: bool = False,
 ) -> None:
     """Write `IID` and each patch's DARTH score for everyone in `patches`, as TSV or, by its name, Parquet.
@@ -52,7 +54,7 @@ def darth(
         batches = compute(explain, patch_set, world, batch_size=micro_batch or people_per_pass(model))
         if world.leads:
             saved.coverage(patch_set)
-            write_table(_tables(batches, patch_set), output, force=force)
+            write_in_parts(_tables(batches, patch_set), output, force=force)
             log.info("Wrote the DARTH scores of %s people to %s.", f"{len(patch_set.ids):,}", output)
         else:
             deque(batches, maxlen=0)

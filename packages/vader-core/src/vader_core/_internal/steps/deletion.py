@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
 from ..analysis.deletion import ATTENTION, AVERAGE, DARTH, RANDOM, deletion_tables, places, score_drops
-from ..analysis.outputs import write_tables
 from ..analysis.raw_attention import raw_attention
+from ..common.arguments import Count, Limits, Seed, step
 from ..common.errors import UserError
 from ..common.outputs import StrPath, staged_file
 from ..common.people import read_people
@@ -20,6 +21,7 @@ from ..figures.trust import deletion_curves
 from ..patchset import PatchSet, open_patch_set, patch_table
 from ..predictors import load_predictor, load_vader
 from ..run import Run, open_run
+from ..table_files import write_tables
 from ..training.devices import choose_device, people_per_pass, send
 
 log = logging.getLogger(__name__)
@@ -27,16 +29,17 @@ log = logging.getLogger(__name__)
 _FEWEST = 20  # people whom the model has not seen, for the others to be passed over
 
 
+@step
 def deletion(
     run: StrPath,
     patches: StrPath,
     *,
     output: StrPath,
     keep: StrPath | None = None,
-    max_people: int = 200,
+    max_people: Annotated[int, Limits(least=2)] = 200,
     protective: bool = False,
-    seed: int = 0,
-    micro_batch: int | None = None,
+    seed: Seed = 0,
+    micro_batch: Count | None = None,
     device: str = "auto",
     force: bool = False,
 ) -> pl.DataFrame:

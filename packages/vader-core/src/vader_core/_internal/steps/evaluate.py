@@ -8,16 +8,20 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from ..common.arguments import Coding, Probability, step
 from ..common.errors import InputError, UserError, examples
 from ..common.outputs import StrPath, staged_file
 from ..common.people import People, read_people, read_people_table
+from ..common.traits import SPLIT, read_parts
+from ..evaluation.outcomes import read_outcomes
 from ..evaluation.predictions import choose_id_columns, read_cells, read_predictions, short_names
-from ..evaluation.tables import check_threshold, evaluate_models, read_outcomes
-from ..split import SPLIT, read_parts
+from ..evaluation.tables import evaluate_models
+from ..table_files import write_tables
 
 log = logging.getLogger(__name__)
 
 
+@step
 def evaluate(
     predictions: Sequence[StrPath],
     *,
@@ -28,9 +32,9 @@ def evaluate(
     people: Literal["test", "validation", "all"] | None = None,
     allow_training: bool = False,
     by: Sequence[str] = (),
-    threshold: float = 0.5,
+    threshold: Probability = 0.5,
     score_columns: Sequence[str] = (),
-    coding: str | None = None,
+    coding: Coding | None = None,
     id_column: str | None = None,
     force: bool = False,
 ) -> pl.DataFrame:
@@ -49,7 +53,6 @@ def evaluate(
     paths, pheno = [Path(path) for path in predictions], Path(pheno)
     if not paths:
         raise UserError("Name at least one table of predictions.")
-    check_threshold(threshold)
     names = short_names(paths)
     with staged_file(output, force=force) as built:
         columns = [trait, *by, *([split_column] if split_column else [])]
@@ -87,7 +90,7 @@ def evaluate(
             quantitative=quantitative,
             threshold=threshold,
         )
-        evaluation.write(built)
+        write_tables(built, evaluation.measures, **evaluation.details())
     log.info("Wrote %s, and beside it paired tests, the trait by percentile and calibration.", output)
     return evaluation.measures
 

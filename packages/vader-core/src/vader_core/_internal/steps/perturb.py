@@ -3,23 +3,25 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
-from ..analysis.groups import check_counts, matched, patch_columns, rounded, show_q
-from ..analysis.outputs import beside, write_tables
+from ..analysis.groups import matched, show_q
 from ..analysis.perturbation import GROUPS, Perturbation, judge, score_rows
 from ..analysis.signatures import CENTRAL
+from ..common.arguments import Limits, Seed, step
 from ..common.errors import InputError, UserError, examples
-from ..common.outputs import StrPath, check_target, staged_file
+from ..common.outputs import StrPath, beside, check_target, staged_file
 from ..common.people import ID_COLUMNS, join_people
 from ..common.progress import progress
 from ..common.tables import read_tsv
 from ..evaluation.predictions import read_cells
-from ..patchset import open_patch_set
+from ..patchset import open_patch_set, patch_columns
 from ..predictors import load_predictor
 from ..run import open_run
+from ..table_files import rounded, write_tables
 from ..training.devices import choose_device
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,7 @@ _FEWEST_PEOPLE = 5
 _REFERENCE_PEOPLE = 2000  # whose scores give the SD
 
 
+@step
 def perturb(
     run: StrPath,
     patches: StrPath,
@@ -40,8 +43,8 @@ def perturb(
     only_patches: Sequence[str] = (),
     all_patches: bool = False,
     protective: bool = False,
-    max_people: int = 500,
-    seed: int = 0,
+    max_people: Annotated[int, Limits(least=_FEWEST_PEOPLE)] = 500,
+    seed: Seed = 0,
     device: str = "auto",
     force: bool = False,
 ) -> pl.DataFrame:
@@ -53,9 +56,8 @@ def perturb(
         protective: Whether the clusters come from `darth --protective`, and so have a lowered risk.
         max_people: The most people to take from a cluster.
     """
-    check_counts(max_people=(max_people, _FEWEST_PEOPLE), seed=(seed, 0))
     if all_patches and only_patches:
-        raise UserError("--all-patches and --patch contradict each other. Give one.")
+        raise UserError("--all-patches and --only-patch contradict each other. Give one.")
     check_target(Path(output), force=force)
     saved, patch_set, clusters = open_run(run), open_patch_set(patches), Path(clusters)
     saved.check_fits(patch_set)
@@ -147,7 +149,7 @@ def _leading_patches(means: pl.DataFrame, k: int, patches: list[str], seed: int)
         if len(patches) > _FEW_PATCHES:
             raise UserError(
                 f"No .patches.tsv beside the table of clusters says which patches lead in cluster {k}. "
-                "Name some with --patch, or pass --all-patches."
+                "Name some with --only-patch, or pass --all-patches."
             )
         return patches
     leading = [*own.filter(dominant="true")["patch"], *own["patch"].head(_EACH_KIND)]

@@ -7,19 +7,21 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ..common.arguments import Count, Probability, step
 from ..common.columns import read_side_table
 from ..common.outputs import StrPath, check_target
-from ..predictors import load_predictor, open_for, score_store
-from ..results import compute, write_table
+from ..predictors import compute, load_predictor, open_for, score_store
 from ..run import open_run
 from ..scoring import Scoring, percentiles, read_scoring
 from ..store import is_store
+from ..table_files import write_in_parts
 from ..training.world import joined
 from ..workers import launch
 
 log = logging.getLogger(__name__)
 
 
+@step
 def predict(
     run: StrPath,
     patches: StrPath,
@@ -27,13 +29,13 @@ def predict(
     output: StrPath,
     covariate_files: Sequence[StrPath] = (),
     id_column: str | None = None,
-    prevalence: float | None = None,
-    micro_batch: int | None = None,
+    prevalence: Probability | None = None,
+    micro_batch: Count | None = None,
     device: str = "auto",
-    nproc: int = 1,
+    nproc: Count = 1,
     force: bool = False,
 ) -> None:
-    """Score everyone in `patches` with the model in `run`. docs/scoring.md describes the columns.
+    """Score everyone in `patches` with the model in `run`. docs/traits.md describes the columns.
 
     Args:
         covariate_files: Tables that hold the run's covariates. Without any, all are the training average.
@@ -62,7 +64,7 @@ def predict(
     table = table.with_columns(
         percentile=percentiles(saved, scores).round(1), coverage=saved.coverage(patch_set).round(4)
     )
-    write_table(
+    write_in_parts(
         [table.join(saved.people(), on="IID", how="left", maintain_order="left")], output, force=force
     )
     log.info("Wrote %s scores to %s.", f"{len(scores):,}", output)

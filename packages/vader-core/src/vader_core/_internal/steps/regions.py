@@ -9,6 +9,7 @@ import polars as pl
 from ..analysis.audience import Audience
 from ..analysis.darth_table import read_darth
 from ..analysis.global_view import annotate, find_effects, richest, summarise
+from ..common.arguments import Coding, step
 from ..common.outputs import StrPath, staged_file
 from ..figures.patches import global_figures
 from ..figures.style import house_style, save_beside
@@ -17,8 +18,9 @@ from ..patchset import open_patch_set
 log = logging.getLogger(__name__)
 
 
+@step
 def regions(
-    darth: StrPath,
+    darth_file: StrPath,
     *,
     output: StrPath,
     patches: StrPath | None = None,
@@ -30,7 +32,7 @@ def regions(
     pheno: StrPath | None = None,
     trait: str | None = None,
     split_column: str | None = None,
-    coding: str | None = None,
+    coding: Coding | None = None,
     id_column: str | None = None,
     force: bool = False,
 ) -> pl.DataFrame:
@@ -52,7 +54,7 @@ def regions(
     )
     gwas = Path(sumstats) if sumstats else None
     with staged_file(output, force=force) as built, house_style():
-        patch_set, table = open_patch_set(patches) if patches else None, read_darth(darth)
+        patch_set, table = open_patch_set(patches) if patches else None, read_darth(darth_file)
         source = richest([patch_set]) if patch_set else None
         weights = Path(effects) if effects else find_effects(source, gwas)
         view = annotate(

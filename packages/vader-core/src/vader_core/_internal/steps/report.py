@@ -9,6 +9,7 @@ from ..analysis.audience import Audience
 from ..analysis.darth_table import DarthTable, read_darth
 from ..analysis.global_view import GlobalView, annotate, check_patches, find_effects, richest, summarise
 from ..analysis.origins import training_set
+from ..common.arguments import Coding, step
 from ..common.errors import InputError, UserError, examples
 from ..common.outputs import StrPath, staged_file, staged_folder, write_manifest
 from ..figures.genome import gene_names
@@ -42,6 +43,7 @@ _POSSIBLE = {
 }
 
 
+@step
 def report(
     inputs: Sequence[StrPath],
     *,
@@ -56,7 +58,7 @@ def report(
     pheno: StrPath | None = None,
     trait: str | None = None,
     split_column: str | None = None,
-    coding: str | None = None,
+    coding: Coding | None = None,
     id_column: str | None = None,
     force: bool = False,
 ) -> None:
@@ -95,7 +97,7 @@ def report(
         )
         _check_together(study, view)
         if view is None and (sumstats or genes or close_ups):
-            log.warning("--sumstats, --genes and --region have no effect without a table of DARTH scores.")
+            log.warning("--sumstats, --genes and --close-up have no effect without a table of DARTH scores.")
         write_page(
             page,
             figures,

@@ -2,29 +2,29 @@
 
 import logging
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from ..common.errors import InputError, UserError
+from ..checksums import checksums
+from ..common.arguments import Coding, Count, step
+from ..common.errors import UserError
 from ..common.outputs import MANIFEST, StrPath, check_target, publish, read_manifest
 from ..common.progress import progress
 from ..common.tables import write_tsv
 from ..config import load_settings
-from ..data import Standardisation
-from ..patchset import PatchSet, open_patch_set
-from ..run import TERMS, WEIGHTS, describe_run, unfinished
+from ..fitting import REGRESSION, Job, start_hybrid, start_transformer
+from ..patchset import open_patch_set
+from ..run import TERMS, WEIGHTS, describe_run, standardise, unfinished
 from ..scoring import PERCENTILES
-from ..split import Split, read_split
+from ..split import Phenotypes, read_split
 from ..training.checkpoint import check_identity, load_checkpoint, save_checkpoint
 from ..training.trainer import NotFiniteError, Trainer, best_epoch
-from ..training.world import joined
+from ..training.world import World, joined
 from ..workers import launch
-from .checksums import checksums
-from .fitting import REGRESSION, Job, start_hybrid, start_transformer
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ _OWN_FILES = {CHECKPOINT, HISTORY, WEIGHTS, MANIFEST, "checkpoint.tmp", "weights
 _OWN_FILES |= {"variants.tsv", "patches.tsv", "people.tsv", PERCENTILES, TERMS, REGRESSION, "regression.tmp"}
 
 
+@step
 def train(
     patches: StrPath,
     *,
@@ -40,54 +41,47 @@ def train(
     trait: str,
     output: StrPath,
     split_column: str | None = None,
-    coding: str | None = None,
+    coding: Coding | None = None,
     id_column: str | None = None,
     covariates: Sequence[str] = (),
     covariate_files: Sequence[StrPath] = (),
     categorical: Sequence[str] = (),
     preset: str = "auto",
     config: StrPath | None = None,
-    settings: Mapping[str, Any] | None = None,
     device: str = "auto",
-    nproc: int = 1,
+    nproc: Count = 1,
     resume: bool = False,
     force: bool = False,
+    **settings: Any,
 ) -> None:
     """Train VADEr on the patch set `patches` and write the run `output`.
 
-    `settings` overrides the TOML file `config`, which overrides `preset`. `resume` continues an interrupted
-    training from its last whole epoch, starts one that never began, and leaves a finished one alone.
-    `covariates` and `categorical` name columns of `covariate_files` or of `pheno`; with no names, every
-    column of `covariate_files` is used.
+    Args:
+        covariates: Columns of `covariate_files` or of `pheno`. By default every column of `covariate_files`.
+        categorical: Further such columns, whose numbers stand for categories.
+        resume: Go on from the last whole epoch, start if there is none, and leave a finished run alone.
+        settings: Such as `epochs` and `seed`; docs/training.md lists them. They override the TOML file
+            `config`, which overrides `preset`.
     """
     if nproc > 1:
         return launch(nproc, "train", locals())
     output = Path(output)
-    chosen = load_settings(preset, file=Path(config) if config else None, changes=settings)
+    chosen = load_settings(preset, file=config, changes=settings)
+    phenotypes = Phenotypes(
+        pheno, trait, split_column, coding, id_column, covariates, covariate_files, categorical
+    )
     with joined(device) as world:
         finished = _check_output(output, resume=resume, force=force)
         patch_set = open_patch_set(patches)
-        labels: dict[str, Any] = {
-            "trait": trait,
-            "split_column": split_column,
-            "coding": coding,
-            "id_column": id_column,
-        }
-        labels |= {"covariates": covariates, "categorical": categorical}
-        split = read_split(pheno, patch_set.ids, **labels, covariate_files=covariate_files, seed=chosen.seed)
+        split = read_split(phenotypes, patch_set.ids, seed=chosen.seed)
         digests = checksums(patch_set, split)
         identity = chosen.recipe() | digests
         world.agree([identity, finished])
         if finished:
             return _confirm_finished(output, identity)
 
-        standardisation, folder = _standardise(patch_set, split), unfinished(output)
-        resuming = resume and _interrupted(folder)
-        world.agree(resuming)
-        if world.leads and not resuming:
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(parents=True)
-        world.agree("ready")
+        standardisation, folder = standardise(patch_set, split), unfinished(output)
+        _make_ready(folder, world, resume=resume)
         start = start_hybrid if chosen.regression else start_transformer
         fitting = start(Job(patch_set, split, standardisation, chosen, world, folder, identity))
         trainer = fitting.trainer
@@ -109,13 +103,8 @@ def train(
                 patch_set=patch_set,
                 split=fitting.split,
                 standardisation=standardisation,
-                parameters={"preset": preset, **labels, **asdict(chosen)},
-                inputs={
-                    "patches": patches,
-                    "pheno": pheno,
-                    "covariate_files": covariate_files,
-                    "config": config,
-                },
+                parameters={"preset": preset, **phenotypes.parameters(), **asdict(chosen)},
+                inputs={"patches": patches, **phenotypes.inputs(), "config": config},
                 checksums=digests,
                 epochs_finished=len(trainer.history),
                 best_epoch=best.epoch,
@@ -138,8 +127,6 @@ def _check_output(output: Path, *, resume: bool, force: bool) -> bool:
     if resume and not interrupted and (output / MANIFEST).exists():
         return True
     check_target(output, force=force)
-    if Path.cwd().is_relative_to(output.resolve()):
-        raise UserError(f"{output} is or holds the current folder. Name a new folder to write.")
     if folder.exists() and not {file.name for file in folder.iterdir()} <= _OWN_FILES:
         raise UserError(
             f"Training works in {folder}, which holds other files. Move them, or choose another name."
@@ -149,6 +136,16 @@ def _check_output(output: Path, *, resume: bool, force: bool) -> bool:
             f"{folder} holds an unfinished training. Pass --resume to go on, or --force to start again."
         )
     return False
+
+
+def _make_ready(folder: Path, world: World, *, resume: bool) -> None:
+    """Empty the unfinished run, unless it is to go on."""
+    resuming = resume and _interrupted(folder)
+    world.agree(resuming)
+    if world.leads and not resuming:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+    world.agree("ready")
 
 
 def _interrupted(folder: Path) -> bool:
@@ -177,20 +174,6 @@ def _diverged(output: Path, finished: int) -> UserError:
         f"The loss stopped being finite in epoch {finished + 1}; {kept}. "
         "Train again with a lower --learning-rate."
     )
-
-
-def _standardise(patch_set: PatchSet, split: Split) -> Standardisation:
-    standardisation = Standardisation.fit(patch_set.dosages, split.train.rows)
-    constant = int((standardisation.sd == 0).sum())
-    if constant == len(standardisation.sd):
-        raise InputError(
-            patch_set.folder, "has no variant that varies in the training people. Choose other variants."
-        )
-    if constant:
-        log.info(
-            "%s variants are constant or absent in the training people, and are ignored.", f"{constant:,}"
-        )
-    return standardisation
 
 
 def _run_epochs(trainer: Trainer, folder: Path, identity: dict[str, Any]) -> None:

@@ -16,8 +16,9 @@ from torch import Tensor
 from torch.distributed.rendezvous import rendezvous
 
 from ..common.errors import UserError
-from ..workers import RENDEZVOUS
 from .devices import choose_device
+
+RENDEZVOUS = "VADER_CORE_RENDEZVOUS"  # where `--nproc` has its processes meet
 
 
 @dataclass(frozen=True)

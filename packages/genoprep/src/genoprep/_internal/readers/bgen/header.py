@@ -10,7 +10,7 @@ import polars as pl
 
 from ...common.errors import InputError
 from ..base import MAX_SAMPLES, SAMPLE_SCHEMA
-from ..companions import beside, read_samples
+from ..companions import find_beside, read_samples
 
 log = logging.getLogger(__name__)
 
@@ -67,11 +67,11 @@ def read_header(path: Path) -> Header:
 def read_people(header: Header, sample_file: Path | None) -> pl.DataFrame:
     """The people of `sample_file`, else of the .sample file beside the BGEN, else those embedded in it."""
     path, embedded = header.path, _embedded_ids(header)
-    sample_file = sample_file or beside(path, ".sample", ".bgen.sample")
+    sample_file = sample_file or find_beside(path, ".sample", ".bgen.sample")
     if sample_file is None and embedded is not None:
         return pl.DataFrame({"IID": embedded}).match_to_schema(SAMPLE_SCHEMA, missing_columns="insert")
     if sample_file is None:  # cohort.sample often serves cohort.chr1.bgen to cohort.chr22.bgen
-        sample_file = beside(path.with_suffix(""), ".sample")
+        sample_file = find_beside(path.with_suffix(""), ".sample")
         if sample_file is None:
             problem = f"holds no sample IDs, and there is no {path.stem}.sample beside it."
             raise InputError(path, f"{problem} Name its .sample file with --sample.")

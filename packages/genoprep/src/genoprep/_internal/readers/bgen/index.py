@@ -12,7 +12,7 @@ import polars as pl
 
 from ...common.errors import InputError
 from ...sites import Sites
-from ..companions import beside
+from ..companions import find_beside
 from .header import Header
 from .records import ALT_SEPARATOR, CHUNK_RECORDS, RECORD_SCHEMA, read_record
 
@@ -41,7 +41,7 @@ class Index:
     @classmethod
     def find(cls, header: Header) -> "Index | None":
         """The index beside a BGEN file, unless it was made for other content."""
-        path = beside(header.path, header.path.suffix + ".bgi", ".bgi")
+        path = find_beside(header.path, header.path.suffix + ".bgi", ".bgi")
         if path is None or header.n_records == 0:
             return None
         index = cls(path, header)

@@ -9,7 +9,7 @@ import polars as pl
 
 from ...common.errors import InputError
 from ...sites import Sites
-from ..companions import Columns, beside, quality
+from ..companions import Columns, find_beside, quality
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +20,9 @@ _IMPUTE_TYPED = ["2", "3"]
 
 def find_scores(bgen: Path) -> Path | None:
     endings = [".mfi.txt", ".mfi", "_mfi.txt", "_info", ".gen_info", ".impute2_info"]
-    found = beside(bgen, *endings, *(f"{ending}.gz" for ending in endings))
+    found = find_beside(bgen, *endings, *(f"{ending}.gz" for ending in endings))
     if found is None and "_imp_" in bgen.name:  # ukb_mfi_chr1_v3.txt goes with ukb_imp_chr1_v3.bgen
-        return beside(bgen.with_name(bgen.name.replace("_imp_", "_mfi_")), ".txt", ".txt.gz")
+        return find_beside(bgen.with_name(bgen.name.replace("_imp_", "_mfi_")), ".txt", ".txt.gz")
     return found
 
 

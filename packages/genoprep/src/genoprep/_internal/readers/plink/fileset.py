@@ -13,7 +13,7 @@ from ...genome import BUILDS, outside_par
 from ...sites import Sites
 from ...variants import NO_ALLELE
 from ..base import VARIANT_SCHEMA, Block, Reader, ReadOptions, Task, block_rows
-from ..companions import beside, read_samples
+from ..companions import find_beside, read_samples
 from .table import VariantTable
 
 # Dosages for rows of `VariantTable.chunks`. It may be called on any thread.
@@ -62,7 +62,7 @@ class Fileset(Reader):
                 yield partial(self._block, rows, fetch, male)
 
     def _companion(self, endings: Sequence[str]) -> Path:
-        found = beside(self.path, *endings)
+        found = find_beside(self.path, *endings)
         if found is None:
             name = self.path.stem + endings[0]
             raise InputError(self.path, f"has no {name} beside it. Keep a fileset's three files together.")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -56,7 +56,7 @@ class Decoder:
         self._parser = TextParser(header)
         self._ploidy = Ploidy(path, header.samples, options.sex, options.build or build, self._haploid_values)
         self._work, self._record_work = 0, len(header.samples) + RECORD_COST
-        self._untold = set(FIELDS)
+        self._told = options.told
 
     def expect(self, sites: Sites | None) -> None:
         """Estimate the genotypes to come, so that a large job uses the kernels from its start."""
@@ -77,9 +77,8 @@ class Decoder:
         return out
 
     def _tell(self, field: str) -> None:
-        with suppress(KeyError):
-            self._untold.remove(field)  # only one thread can succeed
-            log.info("%s: dosages come from %s", self._path, field)
+        if self._told.setdefault(field, mine := object()) is mine:  # only one thread can succeed
+            log.info("Dosages come from %s, first in %s.", field, self._path)
 
     def _refuse_short(self, lines: Lines, rows: list[Row]) -> None:
         """Stop at a line too short for its samples' tabs, before memory is taken for many such lines."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..metrics import sigmoid
-from ..regression import regress
+from .metrics import sigmoid
+from .regression import regress
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,17 @@ import numpy as np
 import polars as pl
 import torch
 
-from ..common.tables import write_tsv
-from ..config import Settings
-from ..data import Standardisation
-from ..model import Hybrid, Vader
-from ..model.storage import write_tensors
-from ..patchset import PatchSet, patch_table
-from ..run import TERMS, WEIGHTS
-from ..scoring import write_scoring
-from ..split import Split
-from ..training.trainer import Trainer
-from ..training.world import World
+from .common.tables import write_tsv
+from .config import Settings
+from .data import Standardisation
+from .model import Hybrid, Vader
+from .model.storage import write_tensors
+from .patchset import PatchSet, patch_table
+from .run import TERMS, WEIGHTS
+from .scoring import write_scoring
+from .split import Split
+from .training.trainer import Trainer
+from .training.world import World
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +62,9 @@ def start_transformer(job: Job) -> Fitting:
 
 def start_hybrid(job: Job) -> Fitting:
     # numba and scipy are slow to import, and the transformer alone needs neither.
-    from ..auto.regression import BLENDED, fit_regression
-    from ..auto.summary import term_table
-    from ..auto.training import HybridTraining, load_regression, save_regression
+    from .auto.regression import BLENDED, fit_regression
+    from .auto.summary import term_table
+    from .auto.training import HybridTraining, load_regression, save_regression
 
     variants, dosages, path = job.patch_set.variants, job.patch_set.dosages, job.folder / REGRESSION
     if path.exists():

@@ -4,10 +4,10 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..data import blocks
-from ..patchset import PatchSet
-from ..split import Split
-from ..store import is_store
+from .data import blocks
+from .patchset import PatchSet
+from .split import Split
+from .store import is_store
 
 
 def checksums(data: PatchSet, split: Split, sumstats: Path | None = None) -> dict[str, str]:

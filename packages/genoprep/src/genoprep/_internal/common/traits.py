@@ -1,19 +1,26 @@
-"""A trait's column, read as cases and controls or as quantities. Whatever could be either is refused."""
+"""The columns of the trait and of the split. A trait that could be codes or quantities is refused."""
 
 import logging
 from dataclasses import replace
 
 import numpy as np
 
-from .common.errors import InputError, UserError, examples
-from .common.people import CODINGS, People
+from .errors import InputError, examples
+from .people import People
 
 log = logging.getLogger(__name__)
 
 QUANTITATIVE = "quantitative"
+SPLIT = "split"  # the column that `genoprep split` and `predict` write
+_SPELLINGS = {
+    "train": ("train", "training"),
+    "validation": ("validation", "validate", "valid", "val"),
+    "test": ("test", "testing"),
+}
+_PART_OF = {word: part for part, words in _SPELLINGS.items() for word in words}
 _FEWEST_VALUES = 10
 _CODES_SHARE = 0.8  # of the people, who have 0, 1 or 2 in a column that is taken for codes
-_IF_QUANTITIES = f"If they are quantities, pass --coding {QUANTITATIVE}."
+IF_QUANTITIES = f"If they are quantities, pass --coding {QUANTITATIVE}."
 
 
 def read_trait(people: People, chosen: np.ndarray, trait: str, coding: str | None) -> tuple[np.ndarray, bool]:
@@ -21,8 +28,6 @@ def read_trait(people: People, chosen: np.ndarray, trait: str, coding: str | Non
 
     Only the cells of those `chosen` are parsed.
     """
-    if coding not in (None, *CODINGS, QUANTITATIVE):
-        raise UserError(f"There is no coding {coding!r}. Choose from {', '.join(CODINGS)}, {QUANTITATIVE}.")
     rows = np.flatnonzero(chosen[people.listed]).tolist()
     theirs = replace(people, table=people.table.take(rows), listed=np.ones(len(rows), bool))
     quantitative = coding == QUANTITATIVE if coding else not theirs.is_binary(trait)
@@ -30,7 +35,7 @@ def read_trait(people: People, chosen: np.ndarray, trait: str, coding: str | Non
     values[chosen & people.listed] = (
         _quantities(theirs, trait, declared=bool(coding))
         if quantitative
-        else theirs.status(trait, coding=coding, if_counts=_IF_QUANTITIES)
+        else theirs.status(trait, coding=coding, if_counts=IF_QUANTITIES)
     )
     return values, quantitative
 
@@ -50,13 +55,14 @@ def _quantities(people: People, trait: str, *, declared: bool) -> np.ndarray:
     path, values = people.table.path, people.numbers(trait)
     known = values[~np.isnan(values)]
     found = np.unique(known)
+    few = len(found) < min(_FEWEST_VALUES, len(known))
     coded = (found % 1 == 0).all() and np.isin(known, [0, 1, 2]).sum() > _CODES_SHARE * len(known)
-    if not declared and (len(found) < _FEWEST_VALUES or coded):
+    if not declared and (few or coded):
         raise InputError(
             path,
             f"column {trait!r} holds {examples((f'{value:g}' for value in found), _FEWEST_VALUES)}, which is "
             "not a case-control coding, but looks like codes. Use 0/1, 1/2 or case/control, with NA for "
-            f"unknown. {_IF_QUANTITIES}",
+            f"unknown. {IF_QUANTITIES}",
         )
     for stray in stray_values(known):
         problem = f"column {trait!r} holds {stray:.10g}, far from its other values."
@@ -70,3 +76,31 @@ def _quantities(people: People, trait: str, *, declared: bool) -> np.ndarray:
         "%s: quantitative, %s values, %s missing.", trait, f"{len(known):,}", f"{len(values) - len(known):,}"
     )
     return values
+
+
+def read_parts(people: People, column: str, *, strict: bool = True) -> np.ndarray:
+    """`train`, `validation`, `test` or an empty string for each person of the cohort.
+
+    Unless `strict`, another word counts as empty, with a warning.
+    """
+    words = people.text(column)
+    parts = [_PART_OF.get(word.casefold()) if word else "" for word in words]
+    if None in parts and not strict:
+        log.warning(
+            "%s: column %r has words other than train, validation and test (%s), which count as NA. If one "
+            "stands for training people, write train.",
+            people.table.path,
+            column,
+            examples(
+                sorted({word for word, part in zip(words, parts, strict=True) if word and part is None})
+            ),
+        )
+        return np.array([part or "" for part in parts])
+    if None in parts:
+        person = parts.index(None)
+        raise InputError(
+            people.table.path,
+            f"{words[person]!r} in column {column!r} is not a split. Write train, validation, test or NA.",
+            place=f"line {people.table.lines[int(people.listed[:person].sum())]}",
+        )
+    return np.array(parts)

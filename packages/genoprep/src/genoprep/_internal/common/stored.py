@@ -1,0 +1,22 @@
+"""Dosages as a store and a patch set hold them: a byte each, in a memory-mapped `.npy` file."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .errors import InputError
+
+SCALE = 127  # stored units per allele
+MISSING = 255
+
+
+def map_array(path: Path, dtype: DTypeLike = np.uint8) -> np.ndarray:
+    """The two-dimensional array at `path`, read-only."""
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, OverflowError) as error:
+        raise InputError(path, f"is cut off or damaged ({error}). Copy or make it again.") from error
+    if array.ndim != 2 or array.dtype != dtype:
+        raise InputError(path, f"holds {array.dtype} values of shape {array.shape}. Make the folder again.")
+    return np.asarray(array)

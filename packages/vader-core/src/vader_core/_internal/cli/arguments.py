@@ -1,0 +1,18 @@
+"""The inputs that several commands share."""
+
+import click
+
+from ..common import options
+
+run = click.argument("run", type=options.PATH)
+patches = click.argument("patches", type=options.PATH)
+darth_file = click.argument("darth_file", type=options.FILE)
+optional_phenotypes = options.together(options.phenotypes(pheno_required=False), options.id_column)
+training_phenotypes = options.together(
+    options.phenotypes(),
+    options.column(
+        "--split-column", "Its column of train, validation and test. Default: 80% train and 20% validate."
+    ),
+    options.id_column,
+    options.covariates,
+)

@@ -1,0 +1,96 @@
+"""The folder that a comparison works in, and what its earlier runs must share with further ones."""
+
+import logging
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..checksums import checksums
+from ..common.errors import InputError, UserError
+from ..common.outputs import (
+    MANIFEST,
+    check_target,
+    publish,
+    read_manifest,
+    scratch_folder,
+    staged_folder,
+    write_manifest,
+)
+from ..run import open_run, unfinished
+from ..split import Split
+from ..training.checkpoint import check_identity
+from .entries import Entry
+from .standings import Attempt, Contender
+
+log = logging.getLogger(__name__)
+
+TABLE, VALIDATION, RUNS = "table2.tsv", "validation.tsv", "runs"
+
+
+def identities(
+    entries: Sequence[Entry], split: Split, recipe: dict[str, Any], options: Mapping[str, dict[str, Any]]
+) -> dict[str, Any]:
+    """For each entry, the settings and data that further runs must share with those it has."""
+    identity, digests = {}, {}
+    for entry in entries:
+        own = recipe if entry.method == "vader" else options[entry.name] | {"seed": recipe["seed"]}
+        identity[entry.name] = {name: value for name, value in own.items() if name != "threads"}
+        for source in entry.sources:
+            if (key := (source.name, entry.sumstats)) not in digests:
+                digests[key] = "".join(checksums(source.data, split, entry.sumstats).values())
+            identity[entry.name][f"checksum of {source.name} and its people"] = digests[key]
+    return identity
+
+
+def begin(
+    output: Path, identity: dict[str, Any], inputs: dict[str, Any], *, resume: bool, force: bool
+) -> Path:
+    """The folder to work in: beside `output`, or a finished comparison that is added to."""
+    folder = unfinished(output)
+    if resume and force:
+        raise UserError("--resume keeps the runs and --force discards them. Pass one of the two.")
+    if (output / TABLE).exists() and not (resume or force):
+        raise UserError(f"{output} exists. Pass --resume to build on its runs, or --force to replace it.")
+    if resume and not folder.exists() and (output / MANIFEST).exists():
+        folder = output
+    else:
+        check_target(output, force=force or (resume and folder.exists()))
+    if force or not folder.exists():
+        with staged_folder(folder, force=force) as built:
+            write_manifest(built, "comparison", parameters=identity, inputs=inputs)
+        return folder
+    saved = read_manifest(folder, "comparison").get("parameters", {})
+    for name, given in identity.items():
+        runs, before = folder / RUNS / name, saved.get(name, {})
+        if any(runs.glob("[!.]*")):
+            try:
+                check_identity(runs, before, {key: value for key, value in given.items() if key in before})
+            except UserError as error:
+                raise UserError(f"{error} To fit this method alone again, delete that folder.") from error
+            given = before | given
+        saved[name] = given
+    log.info("Going on with %s.", folder)
+    for leftover in [*folder.glob(".*.tmp"), *folder.glob("runs/*/.*.tmp")]:  # of a process that was killed
+        shutil.rmtree(leftover, ignore_errors=True)
+    with scratch_folder(folder / MANIFEST) as scratch:
+        write_manifest(scratch, "comparison", parameters=saved, inputs=inputs)
+        publish(scratch / MANIFEST, folder / MANIFEST)
+    return folder
+
+
+def as_fitted(entry: Entry, split: Split, runs: Path) -> Contender:
+    """An entry that this call does not name. It keeps its settings, but must share the people."""
+    attempts = []
+    for source in entry.sources:
+        run, digests = open_run(runs / entry.name / source.name), checksums(source.data, split)
+        del digests["variants_checksum"]  # it covers --sumstats too, and scoring checks the variants
+        if not digests.items() <= run.manifest["checksums"].items():
+            raise InputError(
+                run.folder,
+                "was fitted on other people, phenotypes, covariates or genotypes. Resume with the same data "
+                f"and --seed, or delete {runs / entry.name} to leave the method out.",
+            )
+        attempts.append(Attempt(source, run))
+    log.info("Keeping %s as it was fitted.", entry.title)
+    return Contender(entry, attempts)
