@@ -1,6 +1,7 @@
 """Development tasks. `tools/run SESSION` runs one without installing nox first."""
 
 import shutil
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,13 +12,14 @@ nox.options.reuse_venv = "yes"
 nox.options.sessions = ["test"]
 
 PACKAGES = ["packages/genoprep", "packages/vader-core"]
+EDITABLE = ["-e", PACKAGES[0], "-e", f"{PACKAGES[1]}[baselines,umap]"]
+ALL_TESTS = ["-q", "-n", "2", "--dist", "worksteal"]
 TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "scikit-learn", "bgen"]
 
 
 def install(session: nox.Session, *tools: str, packages: bool = True) -> None:
     """Install the pinned versions of `tools` and, in place, both packages with their extras."""
-    ours = ["-e", PACKAGES[0], "-e", f"{PACKAGES[1]}[baselines,umap]"] if packages else []
-    session.install("--quiet", "-c", "tools/constraints.txt", *tools, *ours)
+    session.install("--quiet", "-c", "tools/constraints.txt", *tools, *(EDITABLE if packages else []))
 
 
 def given_path(session: nox.Session, text: str) -> str:
@@ -51,7 +53,19 @@ def types(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """The tests. Arguments go to pytest."""
     install(session, *TEST_TOOLS)
-    session.run("pytest", *(session.posargs or ["-q", "-n", "2", "--dist", "worksteal"]))
+    session.run("pytest", *(session.posargs or ALL_TESTS))
+
+
+@nox.session(reuse_venv=False)
+def lowest(session: nox.Session) -> None:
+    """The tests, on the lowest version of each dependency that the packages declare."""
+    pins = []
+    for package in PACKAGES:
+        project = nox.project.load_toml(f"{package}/pyproject.toml")["project"]
+        needs = chain(project["dependencies"], *project.get("optional-dependencies", {}).values())
+        pins += [need.replace(">=", "==") for need in needs]
+    session.install("--quiet", *pins, *TEST_TOOLS, *EDITABLE)
+    session.run("pytest", *(session.posargs or ALL_TESTS))
 
 
 @nox.session

@@ -41,6 +41,15 @@ def test_the_command_assigns_flags_and_draws(study, tmp_path):
     assert all(f"{label} (20)" in texts or f"{label} (21)" in texts for label in LABELS)
 
 
+def test_only_the_kept_people_of_the_reference_count(study, tmp_path):
+    (tmp_path / "keep.txt").write_text("".join(f"p{i}\n" for i in range(180) if i % 3))
+    words = ["ancestry", study / "cohort.bed", "--reference", study / "reference.bed"]
+    words += ["--labels", study / "labels.tsv", "--reference-keep", tmp_path / "keep.txt"]
+    CliRunner().invoke(main, list(map(str, [*words, "-o", tmp_path / "out.tsv"])))
+    table = pl.read_csv(tmp_path / "out.tsv", separator="\t", null_values="NA")
+    assert set(table["ancestry"].drop_nulls()) == set(LABELS[1:])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -124,3 +124,21 @@ def test_prepare_stops_at_a_cohort_whose_frequencies_are_mirrored(tmp_path):
     with pytest.raises(UserError, match=r"b\.bed.*mirrored"):
         genoprep.prepare(**given)
     assert len(genoprep.prepare(**given, ignore_frequencies=True)) == 10
+
+
+def test_what_the_first_cohort_lacks_is_not_held_against_the_second(tmp_path, caplog):
+    everything = random_sample(people=200)
+    first = everything.take(range(0, 40, 4)).write(tmp_path / "a.bed")
+    given = {"sumstats": everything.write_sumstats(tmp_path / "gwas.tsv"), "output": tmp_path / "study"}
+    genoprep.prepare(cohorts=[first, everything.write(tmp_path / "b.bed")], **given)
+    (few,) = [message for message in caplog.messages if message.startswith("Only")]
+    assert "Only 10 of 40" in few
+
+
+def test_a_cohort_for_each_chromosome_is_told_to_be_one(tmp_path):
+    sample = random_sample(people=200)
+    files = [sample.take(range(20 * k, 20 * k + 20)).write(tmp_path / f"chr{k + 1}.vcf") for k in (0, 1)]
+    with pytest.raises(UserError, match="together, as one cohort"):
+        genoprep.prepare(
+            sumstats=sample.write_sumstats(tmp_path / "gwas.tsv"), cohorts=files, output=tmp_path / "s"
+        )

@@ -64,6 +64,19 @@ def test_prepare(run, tmp_path):
     assert_same(read_patches(tmp_path / "study/second/p5e-4"), SAMPLE)
 
 
+def test_the_ld_panel_has_a_chain_of_its_own(run, tmp_path):
+    places = [name.split(":", 2) for name in SAMPLE.variants]
+    moved = [f"{chrom}:{int(pos) + 7}:{alleles}" for chrom, pos, alleles in places]
+    Sample(moved, SAMPLE.dosages).write(tmp_path / "panel.vcf")
+    size = 10**8
+    chains = [f"chain 1 {c} {size} + 7 {size} {c} {size} + 0 {size - 7} {c}\n{size - 7}\n\n" for c in "12"]
+    (tmp_path / "back.chain").write_text("".join(chains))
+    line = "prepare --sumstats gwas.tsv --cohort second.bed --ld panel.vcf -o study"
+    assert "builds probably differ" in run(line, fails=True)
+    run(f"{line} --ld-chain back.chain")
+    assert_same(read_patches(tmp_path / "study/second/p5e-4"), SAMPLE.swapped())
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

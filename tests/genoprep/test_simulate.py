@@ -3,7 +3,9 @@ import numpy as np
 import polars as pl
 import pytest
 from bed_reader import open_bed
+from sklearn.linear_model import LassoCV
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_score
 
 from genoprep._internal.common.errors import UserError
 from genoprep._internal.common.outputs import read_manifest
@@ -100,6 +102,16 @@ def test_a_seed_gives_the_same_files(tmp_path):
         return {path.name: path.read_bytes() for path in (tmp_path / name).rglob("*.*")}
 
     assert files("a", 1) == files("b", 1) != files("c", 2)
+
+
+@pytest.mark.parametrize("heritability", [0.2, 0.8])
+def test_genotypes_explain_the_heritability_of_the_liability(tmp_path, heritability):
+    simulate(output=tmp_path / "study", n_people=3000, n_patches=12, heritability=heritability)
+    genotypes = open_bed(tmp_path / "study/second_cohort.bed").read()
+    genotypes = np.nan_to_num(np.hstack([genotypes == 1, genotypes == 2]))
+    liability = read(tmp_path / "study/second_phenotypes.tsv")["liability"].to_numpy()
+    explained = cross_val_score(LassoCV(max_iter=5000), genotypes, liability, cv=2).mean()
+    assert heritability / 3 < explained < heritability + 0.05
 
 
 def test_too_few_people_are_refused(tmp_path):

@@ -105,3 +105,12 @@ def test_the_command_keeps_cells_as_they_were_and_joins_other_tables(tmp_path):
 def test_mistakes_are_named(tmp_path, change, options, message):
     with pytest.raises(genoprep.UserError, match=message):
         split(tmp_path, make_people(100).with_columns(**change), **options)
+
+
+def test_a_few_whole_numbers_are_quantities_on_request(tmp_path):
+    people = make_people(seed=0).with_columns(ill=pl.int_range(pl.len()) % 3)
+    with pytest.raises(genoprep.UserError, match="--coding quantitative"):
+        split(tmp_path, people)
+    assert (split(tmp_path, people, coding="quantitative")["split"] == "test").mean() == pytest.approx(
+        0.1, abs=0.01
+    )

@@ -64,6 +64,13 @@ def test_someone_with_two_signatures_goes_to_the_stronger():
     assert clusters_of(scores).tolist() == np.select([strong, weak], [1, 2]).tolist()
 
 
+def test_a_few_equal_loci_each_lead_a_cluster():
+    rng = np.random.default_rng(0)
+    carriers, scores = rng.random((2000, 4)) < 0.25, rng.gamma(2, 0.05, (2000, 20))
+    scores[:, :4] += carriers * [1.5, 1.4, 1.3, 1.2]
+    assert (clusters_of(scores) == np.select(list(carriers.T), [1, 2, 3, 4])).mean() > 0.99
+
+
 def test_noise_and_many_equal_loci_have_no_cluster():
     rng = np.random.default_rng(0)
     noise = rng.lognormal(0, 0.5, (2000, 60))

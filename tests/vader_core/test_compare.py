@@ -80,7 +80,7 @@ def test_each_threshold_is_chosen_on_validation_and_measured_on_the_test_people(
         people = read_result(comparison / f"predictions/{name}.tsv").join(study.people, on="IID")
         assert set(people["split"]) == {"test"}
         assert row["auc"] == pytest.approx(roc_auc_score(people["status"], people["score"]))
-    tests = table_of(comparison, "table2.delong").filter(model="VADEr", group="all")
+    tests = table_of(comparison, "table2.pairs").filter(model="VADEr", group="all")
     assert table["delong_p"].to_list() == [None, *tests["p"], None]
     assert table_of(comparison, "table2.groups")["group"].n_unique() == 3
     for name in "roc", "precision_recall", "calibration":
@@ -159,8 +159,14 @@ def test_mistakes_stop_it_before_any_fitting(study, tmp_path):
         "marks nobody of the test cohort": {"test_patches": [other.folder], "test_pheno": untested},
         "--threshold is nan": {"threshold": np.nan},
         "needs test people": {"split_column": None},
-        "has 375 of the training and validation people": {"test_patches": [study.folder], "test_pheno": everyone},
-        "has no match in the test cohort": {"test_patches": [other.folder / "p5e-8"], "test_pheno": other.pheno},
+        "has 375 of the training and validation people": {
+            "test_patches": [study.folder],
+            "test_pheno": everyone,
+        },
+        "has no match in the test cohort": {
+            "test_patches": [other.folder / "p5e-8"],
+            "test_pheno": other.pheno,
+        },
         "shares no ID": {"test_patches": [other.folder]},
         "has no column 'age'": {"by": ["age"]},
         "no method 'lasso'": {"methods": ["lasso"]},

@@ -51,7 +51,7 @@ def test_the_command_writes_and_prints_a_row_per_file(people, tmp_path):
         assert row["auc"] == pytest.approx(roc_auc_score(people["status"], people[row["model"]]))
         assert row["accuracy"] == pytest.approx(accuracy_score(people["status"], people[row["model"]] > 0))
         assert f"{row['auc']:.4f} ({row['auc_low']:.3f}" in result.stdout
-    test = read_result(tmp_path / "out.delong.tsv").row(named=True)
+    test = read_result(tmp_path / "out.pairs.tsv").row(named=True)
     assert test["auc_difference"] == pytest.approx(table["auc"][0] - table["auc"][1])
     assert test["p"] < 1e-4
     assert read_result(tmp_path / "out.calibration.tsv")["n"].to_list() == [30] * 20
@@ -62,7 +62,7 @@ def test_the_command_writes_and_prints_a_row_per_file(people, tmp_path):
 def test_each_group_is_measured_as_if_alone(people, tmp_path):
     table = evaluate(tmp_path, "good.tsv", "poor.tsv", by=["sex"]).filter(model="good")
     assert table["group"].to_list() == ["all", "sex=F", "sex=M", "sex=NA"]
-    assert read_result(tmp_path / "out.delong.tsv")["n"].equals(table["n"])
+    assert read_result(tmp_path / "out.pairs.tsv")["n"].equals(table["n"])
     save(predicted(people.filter(sex="M"), "good"), tmp_path / "good.tsv")
     assert_frame_equal(evaluate(tmp_path, "good.tsv").drop("group"), table[2].drop("group"))
     with pytest.raises(UserError, match="'IID' has 300 values"):
@@ -97,6 +97,17 @@ def test_the_phenotypes_own_split_guards_a_plain_file(people, tmp_path):
     assert_frame_equal(evaluate(tmp_path, "good.tsv", pheno=save(test, tmp_path / "cut.tsv")), table)
     save(predicted(test, "good"), tmp_path / "good.tsv")
     assert_frame_equal(evaluate(tmp_path, "good.tsv", pheno=pheno), table)
+
+
+def test_a_model_that_was_trained_on_another_split_has_its_own_validation_people(people, tmp_path):
+    own = people["fold"].reverse().replace("test", "train").shift(1, fill_value="train")
+    save(predicted(people, "good").with_columns(split=own), tmp_path / "good.tsv")
+    pheno = save(people.rename({"fold": "split"}), tmp_path / "marked.tsv")
+    with pytest.raises(UserError, match="another split: train it again"):
+        evaluate(tmp_path, "good.tsv", pheno=pheno, split_column="split", people="validation")
+    kept = people.filter(own == "validation")
+    found = evaluate(tmp_path, "good.tsv", pheno=pheno, people="validation")["auc"].item()
+    assert found == pytest.approx(roc_auc_score(kept["status"], kept["good"]))
 
 
 def test_only_the_status_of_those_evaluated_is_parsed(people, tmp_path):
@@ -140,12 +151,12 @@ def test_by_takes_commas_and_ignores_letter_case(people, tmp_path):
     CliRunner().invoke(main, ["evaluate", str(tmp_path / "good.tsv"), *words])
     table = pl.read_parquet(tmp_path / "out.parquet")
     assert table["group"].to_list() == ["all", "sex=F", "sex=M", "sex=NA", "site=north"]
-    assert (tmp_path / "out.delong.tsv").exists()
+    assert (tmp_path / "out.pairs.tsv").exists()
 
 
 def test_a_table_without_rows_has_its_columns(people, tmp_path):
     def headers():
-        return [read_result(tmp_path / f"out.{name}.tsv").columns for name in ("delong", "calibration")]
+        return [read_result(tmp_path / f"out.{name}.tsv").columns for name in ("pairs", "calibration")]
 
     evaluate(tmp_path, "good.tsv", "poor.tsv")
     full = headers()
@@ -190,7 +201,7 @@ def test_files_of_different_people_are_tested_on_those_they_share(people, tmp_pa
     assert evaluate(tmp_path, "good.tsv", "poor.tsv")["n"].to_list() == [300, 250]
     assert "lacks 50 of the 300 people" in caplog.text
     good, poor = (roc_auc_score(people["status"][50:], people[name][50:]) for name in ("good", "poor"))
-    assert read_result(tmp_path / "out.delong.tsv")["auc_difference"].item() == pytest.approx(good - poor)
+    assert read_result(tmp_path / "out.pairs.tsv")["auc_difference"].item() == pytest.approx(good - poor)
 
 
 @pytest.mark.parametrize(

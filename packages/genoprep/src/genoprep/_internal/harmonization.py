@@ -13,6 +13,7 @@ from .common.errors import InputError, UserError
 from .common.outputs import StrPath
 from .genotypes import GenotypesLike
 from .matching import check_builds
+from .matching.diagnosis import NOT_FOUND
 from .outcomes import ABOVE_P, KEPT, count_outcomes, report
 from .sumstats import Sumstats, read_sumstats
 from .variants import IDENTITY
@@ -74,7 +75,9 @@ def adopt_orientation(matched: pl.DataFrame, records: pl.DataFrame) -> pl.DataFr
 def as_wanted(variants: pl.DataFrame) -> pl.DataFrame:
     """Harmonized variants, to look for in a further cohort."""
     witness = col("witness") & col("variant").is_not_null()
-    return variants.select(*IDENTITY, "id", "af", "status", witness=witness)
+    # What the first cohort lacks must not count against this one.
+    status = col("status").replace(dict.fromkeys(NOT_FOUND, "lost_earlier"))
+    return variants.select(*IDENTITY, "id", "af", status, witness=witness)
 
 
 def drop_where(variants: pl.DataFrame, reason: pl.Series | pl.Expr, where: str) -> pl.DataFrame:

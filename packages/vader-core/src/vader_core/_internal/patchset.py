@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .common.errors import InputError
-from .common.outputs import StrPath, read_manifest
+from .common.errors import InputError, examples
+from .common.outputs import MANIFEST, StrPath, read_manifest
 from .common.people import unique_ids
 from .common.stored import map_array
 from .common.tables import read_tsv
@@ -27,12 +27,23 @@ class PatchSet:
 
 def open_patch_set(folder: StrPath) -> PatchSet:
     folder = Path(folder)
+    _check_kind(folder)
     manifest = read_manifest(folder, "patches")
     variants = read_tsv(folder / "variants.tsv", {"variant": pl.String, "patch": pl.String}, _EFFECTS)
     ids, dosages = open_dosages(folder, len(variants), by_variant=False)
     if variants["patch"].has_nulls() or len(patch_table(variants)) != variants["patch"].n_unique():
         raise InputError(folder / "variants.tsv", "is not in genome order. Make the patch set again.")
     return PatchSet(folder, manifest, ids, variants, dosages)
+
+
+def _check_kind(path: Path) -> None:
+    """Name the cure if genotypes, or a folder of patch sets, stand where one patch set is wanted."""
+    if path.is_file():
+        cure = "Make one with `genoprep prepare` or, for a trained model, `genoprep patchify --like RUN`."
+        raise InputError(path, f"is a file, not a patch set. {cure}")
+    names = sorted(file.parent.name for file in path.glob(f"*/{MANIFEST}"))
+    if names and not (path / MANIFEST).exists():
+        raise InputError(path, f"is not a patch set. Name one of the folders in it: {examples(names, 10)}.")
 
 
 def open_dosages(folder: Path, n_variants: int, *, by_variant: bool) -> tuple[list[str], np.ndarray]:

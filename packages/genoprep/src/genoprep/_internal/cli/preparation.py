@@ -71,9 +71,7 @@ def simulate(**given: Any) -> None:
 @_cohorts
 @options.option("--ld", "The LD panel. Default: the first cohort.", type=Files())
 @options.output("STUDY", "The folder to write.")
-@options.number(
-    "--p", "A p-value threshold, in place of 5e-8, 5e-7, … 5e-4.", multiple=True, default=defaults.THRESHOLDS
-)
+@options.numbers("--p", "The p-value thresholds. Default: 5e-8, 5e-7, … 5e-4.", defaults.THRESHOLDS)
 @_quality
 @_clumping
 @options.number("--window-kb", "The width of a patch.", default=defaults.WINDOW_KB)

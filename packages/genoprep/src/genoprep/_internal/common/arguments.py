@@ -1,6 +1,7 @@
 """What a public function checks before any work: the limits that its annotations state, and its output."""
 
 import inspect
+import logging
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,6 +14,8 @@ from types import NoneType
 from typing import Annotated, Any, Literal, ParamSpec, TypeVar, get_args, get_origin
 
 from .errors import UserError
+
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -57,7 +60,10 @@ def step(function: Callable[P, R]) -> Callable[P, R]:
         call.arguments |= {name: _checked(name, hints[name], value) for name, value in call.arguments.items()}
         inputs = dict(call.arguments)
         _protect(Path(inputs.pop("output")), _paths(inputs, hints))
-        return function(*call.args, **call.kwargs)
+        try:
+            return function(*call.args, **call.kwargs)
+        except FileNotFoundError as error:
+            raise UserError(f"{error.filename}: does not exist." if error.filename else str(error)) from error
 
     return checked
 
@@ -113,3 +119,5 @@ def _protect(output: Path, inputs: Iterable[Path]) -> None:
             )
     if output.is_file() and _GENOTYPES.search(output.name):
         raise UserError(f"{output} belongs to genotypes, which are never replaced. Choose another name.")
+    if ".csv" in output.suffixes:
+        log.warning("%s will be separated by tabs, whatever its name.", output)

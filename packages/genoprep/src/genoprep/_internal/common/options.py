@@ -1,6 +1,6 @@
 """Command-line options in one style, and those that both programs have. The functions check the values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any, get_args
@@ -58,11 +58,22 @@ def column(flag: str, description: str, **details: Any) -> Decorator:
 
 def names(flag: str, description: str, metavar: str = "COLUMN") -> Decorator:
     """An option that takes names, separated by commas or by repeating it."""
+    return click.option(
+        flag, multiple=True, metavar=f"{metavar},...", callback=lambda _, __, v: _split(v), help=description
+    )
 
-    def listed(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str]:
-        return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
-    return click.option(flag, multiple=True, metavar=f"{metavar},...", callback=listed, help=description)
+def numbers(flag: str, description: str, default: Sequence[float] = ()) -> Decorator:
+    """As `names`, for numbers."""
+
+    def listed(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[float]:
+        return [click.FLOAT(text, param, ctx) for text in _split(values)] or list(default)
+
+    return click.option(flag, multiple=True, metavar="X,...", callback=listed, help=description)
+
+
+def _split(values: Sequence[str]) -> list[str]:
+    return [item.strip() for value in values for item in value.split(",") if item.strip()]
 
 
 def output(metavar: str, description: str) -> Decorator:

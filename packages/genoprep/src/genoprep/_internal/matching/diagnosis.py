@@ -16,6 +16,7 @@ from .alleles import AMBIGUOUS
 
 log = logging.getLogger(__name__)
 
+NOT_FOUND = ["absent", "alleles_differ", "id_not_found", "not_unique"]
 _LOW = 0.5  # a share of matches below this is explained
 _BY_CHANCE = 0.03  # positions of two builds coincide less often than this
 _FEW = 5
@@ -63,7 +64,7 @@ def check_match(
         needed = any(chrom.isdigit() or chrom == "X" for chrom in absent)
         if elsewhere.is_empty():
             held = examples(sorted(cohort.chromosomes), 5) or "no variants"
-            raise UserError(f"{text} It has {held}. Give all of its files.")
+            raise UserError(f"{text} It has {held}. Give all of its files together, as one cohort.")
         if needed and len(cohort.files) > 1 and not allow_absent_chromosomes:
             raise UserError(f"{text} Add the missing file, or pass --allow-absent-chromosomes.")
         log.warning("%s", text)
@@ -100,7 +101,7 @@ def explain_low_match(matched: pl.DataFrame, cohort: Cohort, source: object) -> 
 def _asked(matched: pl.DataFrame) -> pl.DataFrame:
     """The rows that were looked for, and whether each was `found`."""
     found = col("row").is_not_null()
-    looked_for = found | col("status").is_in(["absent", "alleles_differ", "id_not_found", "not_unique"])
+    looked_for = found | col("status").is_in(NOT_FOUND)
     return matched.filter(looked_for, col("status").ne_missing(ABOVE_P)).with_columns(found=found)
 
 
@@ -141,6 +142,8 @@ def _cause(asked: pl.DataFrame, cohort: Cohort) -> Cause:
     in_span = _within_span(asked, survey)
     if len(in_span) < len(asked) / 2 and in_span["found"].sum() > _LOW * len(in_span):
         return Cause("Most lie outside the regions that the genotypes cover.")
+    if all(file.is_dir() for file in cohort.files):
+        return Cause("The alleles agree where positions do, so the folder was made with other variants.")
     imputed = survey["info"].is_not_null() & ~survey["typed"]
     if not imputed.any():
         return Cause(

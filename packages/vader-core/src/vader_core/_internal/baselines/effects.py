@@ -76,13 +76,17 @@ def _read(path: Path) -> pl.DataFrame:
     return table.with_columns(pl.lit(None, kind).alias(c) for c, kind in _OPTIONAL.items() if c not in table)
 
 
-def _read_harmonized(path: Path, data: PatchSet) -> pl.DataFrame:
+def check_harmonized(path: Path, data: PatchSet) -> None:
     if not {"variant", "beta"} <= set(read_header(path)):
         raise InputError(
             path,
             "is not a table from `genoprep harmonize`, `gwas` or `clump`: it has no tab-separated columns "
             f"`variant` and `beta`. Match its alleles to the genotypes with {_harmonize(data)}.",
         )
+
+
+def _read_harmonized(path: Path, data: PatchSet) -> pl.DataFrame:
+    check_harmonized(path, data)
     table = _read(path).filter(col("variant").is_not_null())
     alt = col("variant").str.splitn(":", 4).struct[3]
     if len(other := table.filter(col("effect_allele").is_not_null() & col("effect_allele").ne_missing(alt))):

@@ -59,7 +59,9 @@ def run_trials(learner: Learner, done: Sequence[Trial], total: int, seed: int) -
         if best_trial(trials) == number:
             values = ", ".join(f"{name} {value:.3g}" for name, value in choice.items())
             reached = f"{learner.task.split.trait.title} {trials[-1].validation_measure:.4f}"
-            log.info("Trial %d/%d: validation %s (%s).", number + 1, total, reached, values)
+            log.info(
+                "Trial %d/%d is the best so far: validation %s (%s).", number + 1, total, reached, values
+            )
         yield trials[-1]
 
 

@@ -1,5 +1,7 @@
 """train, predict and darth."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -10,6 +12,15 @@ from ..common import options
 from . import arguments, settings
 
 _scoring = options.together(settings.micro_batch, settings.device, settings.nproc)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo("\nTo go on from the last checkpoint, repeat the command with --resume.", err=True)
+        raise
 
 
 @click.command()
@@ -26,7 +37,8 @@ def train(**given: Any) -> None:
     The default preset fits a sparse regression first, and the transformer to what that leaves. The epoch
     with the best validation AUC, or R², is kept. Each flag after --config overrides one setting.
     """
-    vader_core.train(**options.that_are_set(given))
+    with resumable():
+        vader_core.train(**options.that_are_set(given))
 
 
 @click.command()

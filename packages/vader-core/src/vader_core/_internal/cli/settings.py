@@ -34,7 +34,7 @@ of_vader = options.together(
     *_flags_of_settings(),
 )
 of_scores = options.together(
-    options.number("--p", "ct: a p-value threshold, in place of 5e-8, 5e-7, … 0.5 and 1.", multiple=True),
+    options.numbers("--p", "ct: the p-value thresholds. Default: 5e-8, 5e-7, … 0.5 and 1."),
     options.number("--clump-r2", f"ct: clump above this r²; 1 is off. Default: {ScoreSettings.clump_r2}."),
     options.number("--clump-kb", f"ct: the radius of a clump. Default: {ScoreSettings.clump_kb}."),
     options.number("--ld-kb", f"ldpred2: the radius of LD. Default: {LD_KB}, unless LD is longer."),

@@ -9,6 +9,7 @@ import vader_core
 from ..baselines import COMPARED, METHODS, TRIALS
 from ..common import options
 from . import arguments, settings
+from .model import resumable
 
 _trials = options.count("--trials", "Settings that each learned baseline tries.", default=TRIALS)
 _measuring = options.together(
@@ -40,7 +41,8 @@ def baseline(**given: Any) -> None:
 
     For a quantitative trait, logistic is linear regression.
     """
-    vader_core.baseline(**options.that_are_set(given))
+    with resumable():
+        vader_core.baseline(**options.that_are_set(given))
 
 
 @click.command()

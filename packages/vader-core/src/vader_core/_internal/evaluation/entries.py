@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from ..baselines import FROM_EFFECTS
+from ..baselines.effects import check_harmonized
 from ..common.errors import InputError, UserError, examples
 from ..common.outputs import MANIFEST, StrPath, read_manifest
 from ..common.tables import read_tsv
@@ -107,6 +108,8 @@ def plan(
 
     files = [Path(path) for path in sumstats]
     entries, widest = [], others.get("store", sources[-1])
+    for path in files:
+        check_harmonized(path, widest.data)
     limits = [source.p for source in sources if source.p]
     for method, title in TITLES.items():
         if method == "pgs":

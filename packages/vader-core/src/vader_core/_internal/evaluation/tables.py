@@ -46,8 +46,7 @@ class Evaluation:
 
     def details(self) -> dict[str, pl.DataFrame]:
         """All but `measures`, under the names that they have beside it."""
-        pairs = "pairs" if self.quantitative else "delong"
-        return {pairs: self.pairs, "percentiles": self.percentiles, "calibration": self.calibration}
+        return {"pairs": self.pairs, "percentiles": self.percentiles, "calibration": self.calibration}
 
 
 def main_measure(quantitative: bool) -> str:

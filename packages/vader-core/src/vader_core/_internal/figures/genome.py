@@ -1,6 +1,6 @@
 """Figures along the genome: the DARTH Manhattan plot and a region's close-up."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,7 @@ def gene_names(regions: pl.DataFrame) -> dict[str, str]:
 
 def peaks(
     table: pl.DataFrame, height: str, genes: Mapping[str, str], most: int
-) -> Iterable[tuple[float, float, str]]:
+) -> list[tuple[float, float, str]]:
     """Labels for the highest rows of a table with `x` and `patch`, down to a tenth of the highest."""
     high = table.filter(col(height) > col(height).max() / 10).sort(
         height, descending=True, maintain_order=True

@@ -1,7 +1,7 @@
 """What all figures share: size, type, colours, labels that keep apart, and saving."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -55,10 +55,10 @@ _BACKING = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 0.8}
 _NEAR = [(0, 7), (4.5, 0), (-4.5, 0), (2, 7), (-2, 7)]
 _FAR = [
     (side * dx, dy)
-    for dx, dy in [(0, 16), (8, 14), (10, -12), (0, 25), (10, 23), (16, 0), (10, 33)]
+    for dx, dy in [(0, 16), (8, 14), (10, -12), (0, 25), (10, 23), (16, 0), (10, 33), (10, -22)]
     for side in (1, -1)
 ]
-_CLEARANCE = 6  # points between a label without a line and any other mark, which it might seem to name
+_CLEARANCE = 6  # points between a label and any other mark, which it might seem to name
 _SAME_PLACE = 30  # points, within which a label is not repeated
 
 
@@ -137,7 +137,7 @@ def settle(figure: Figure) -> None:
     figure.set_layout_engine("none")
 
 
-def label_points(axes: Axes, points: Iterable[tuple[float, float, str]], others: np.ndarray) -> None:
+def label_points(axes: Axes, points: Sequence[tuple[float, float, str]], others: np.ndarray) -> None:
     """Label points of a settled figure in turn, clear of each other and of the marks at `others` (n × 2).
 
     A label that repeats one nearby, or finds no free place, is left out.
@@ -146,11 +146,13 @@ def label_points(axes: Axes, points: Iterable[tuple[float, float, str]], others:
     taken = [item.get_window_extent() for item in [*axes.texts, axes.get_legend()] if item]
     written: list[tuple[str, float]] = []
     point = axes.figure.dpi / 72
+    heads = np.array([(x, y) for x, y, _ in points]).reshape(-1, 2)
     for x, y, text in points:
         across = axes.transData.transform((x, y))[0] / point
         if any(text == other and abs(across - there) < _SAME_PLACE for other, there in written):
             continue
         rivals = marks[others[:, 0] != x]  # not its own stem
+        other_heads = axes.transData.transform(heads[heads[:, 0] != x])
         for dx, dy in dict.fromkeys(_NEAR + _FAR):
             align = "center" if dx == 0 else "left" if dx > 0 else "right"
             look: dict[str, Any] = {"textcoords": "offset points", "ha": align, "va": "center", "size": 6.5}
@@ -161,7 +163,7 @@ def label_points(axes: Axes, points: Iterable[tuple[float, float, str]], others:
             if frame.count_contains(box.corners()) == 4 and not (
                 box.count_overlaps(taken)
                 or box.count_contains(marks)
-                or (near and box.padded(_CLEARANCE * point).count_contains(rivals))
+                or box.padded(_CLEARANCE * point).count_contains(rivals if near else other_heads)
             ):
                 if not near:  # under the labels that it passes
                     end = (dx, dy - 3.5 * np.sign(dy))

@@ -32,7 +32,6 @@ _DETAILS = (
     "patches",
     "correlations",
     "classical",
-    "delong",
     "pairs",
     "percentiles",
     "calibration",

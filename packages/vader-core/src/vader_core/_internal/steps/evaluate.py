@@ -69,7 +69,10 @@ def evaluate(
         listed = read_people(pheno, ids, *columns, id_column=own)
         marks = {t.path: tables[t.path].select("IID", "split") for t in cells if t.find(SPLIT) is not None}
         wanted = people or ("test" if split_column else "all")
-        if (parts := _parts_by_phenotypes(listed, split_column, wanted)) is not None:
+        # An unnamed column may not be the one that the models were trained by, so their own marks go first.
+        marked = len(marks) == len(tables) and not split_column
+        parts = None if marked and wanted != "test" else _parts_by_phenotypes(listed, split_column, wanted)
+        if parts is not None:
             marks[pheno] = pl.DataFrame({"IID": ids, "split": parts})
         chosen = np.full(len(ids), True)
         if wanted != "all":
@@ -81,7 +84,7 @@ def evaluate(
                 "person. Check it, or --people."
             )
         outcomes, quantitative = read_outcomes(listed, ids, chosen, trait=trait, coding=coding, by=by)
-        _check_unseen(marks, outcomes, allow_training=allow_training)
+        _check_unseen(marks, outcomes, held_out=wanted != "all", allow_training=allow_training)
         _check_complete(tables, outcomes)
 
         evaluation = evaluate_models(
@@ -120,8 +123,14 @@ def _parts_by_predictions(ids: list[str], marks: Mapping[Path, pl.DataFrame], wa
 
 
 def _check_unseen(
-    marks: Mapping[Path, pl.DataFrame], outcomes: pl.DataFrame, *, allow_training: bool
+    marks: Mapping[Path, pl.DataFrame], outcomes: pl.DataFrame, *, held_out: bool, allow_training: bool
 ) -> None:
+    cure = (
+        "The model was trained on another split: train it again with --split-column, or pass"
+        if held_out
+        else "Pass --split-column COLUMN or --people test for the test people, --people validation if there "
+        "are none, or"
+    )
     for path, marked in marks.items():
         marked = marked.join(outcomes, on="IID", how="semi", maintain_order="left")
         trained, tuned = (marked.filter(split=part)["IID"] for part in ("train", "validation"))
@@ -129,8 +138,7 @@ def _check_unseen(
             raise InputError(
                 path,
                 f"marks {len(trained):,} of the people to evaluate as training people ({examples(trained)}), "
-                "on whom a model looks better than it is. Pass --split-column COLUMN or --people test "
-                "for the test people, --people validation if there are none, or --allow-training to go on.",
+                f"on whom a model looks better than it is. {cure} --allow-training to go on.",
             )
         if len(trained) or len(tuned):
             counts = f"{len(trained):,} training and {len(tuned):,} validation people"
