@@ -3,9 +3,8 @@ import numpy as np
 import polars as pl
 import pytest
 from bed_reader import open_bed
-from sklearn.linear_model import LassoCV
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import cross_val_score
 
 from genoprep._internal.common.errors import UserError
 from genoprep._internal.common.outputs import read_manifest
@@ -106,12 +105,12 @@ def test_a_seed_gives_the_same_files(tmp_path):
 
 @pytest.mark.parametrize("heritability", [0.2, 0.8])
 def test_genotypes_explain_the_heritability_of_the_liability(tmp_path, heritability):
-    simulate(output=tmp_path / "study", n_people=3000, n_patches=12, heritability=heritability)
-    genotypes = open_bed(tmp_path / "study/second_cohort.bed").read()
-    genotypes = np.nan_to_num(np.hstack([genotypes == 1, genotypes == 2]))
-    liability = read(tmp_path / "study/second_phenotypes.tsv")["liability"].to_numpy()
-    explained = cross_val_score(LassoCV(max_iter=5000), genotypes, liability, cv=2).mean()
-    assert heritability / 3 < explained < heritability + 0.05
+    truth = simulate(output=tmp_path / "study", n_people=1500, n_patches=12, heritability=heritability)
+    records = (record for path in tmp_path.glob("study/cohort/*.vcf.gz") for record in cyvcf2.VCF(path))
+    causal = np.hstack([r.format("DS").copy() for r in records if r.ID in truth["variant"]])
+    terms, liability = np.hstack([causal, causal**2]), read(tmp_path / "study/phenotypes.tsv")["liability"]
+    explained = LinearRegression().fit(terms, liability).score(terms, liability)
+    assert explained == pytest.approx(heritability, abs=0.12)
 
 
 def test_too_few_people_are_refused(tmp_path):
