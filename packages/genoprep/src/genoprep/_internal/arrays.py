@@ -14,7 +14,9 @@ class RowWriter:
     """Appends rows with plain writes: through a memory map, a full disk would kill the process."""
 
     def __init__(self, handle: IO[bytes], width: int, dtype: DTypeLike) -> None:
-        self._handle, self._width, self._dtype = handle, width, np.dtype(dtype)
+        self._handle = handle
+        self._width = width
+        self._dtype = np.dtype(dtype)
         self.n_rows = 0
 
     def append(self, rows: np.ndarray) -> None:

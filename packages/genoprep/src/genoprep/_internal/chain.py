@@ -264,7 +264,9 @@ def _block_table(chains: list[LiftOverChain]) -> pl.DataFrame:
     )
     owners = np.repeat(np.arange(len(chains)), [len(chain.blocks) for chain in chains])
     start, end, offset = np.array([block for chain in chains for block in chain.blocks], np.int64).T
-    minus, lands, length = col("minus"), col("lands"), col("end") - col("start")
+    minus = col("minus")
+    lands = col("lands")
+    length = col("end") - col("start")
     return (
         ends[owners]
         .with_columns(start=start + 1, end=end, offset=offset)

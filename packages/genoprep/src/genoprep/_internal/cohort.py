@@ -49,7 +49,8 @@ class Cohort:
 
     def __init__(self, genotypes: GenotypesLike) -> None:
         given = genotypes if isinstance(genotypes, Genotypes) else Genotypes(genotypes)
-        self.given, self.threads = given, given.threads or default_threads()
+        self.given = given
+        self.threads = given.threads or default_threads()
         names = [given.paths] if isinstance(given.paths, str | PathLike) else given.paths
         self.files = find_files(map(Path, names))
         if not self.files:

@@ -113,7 +113,8 @@ def _likeliest_cis(a: float, d: float, b: float, c: float, h: float) -> float:
     """
     if h == 0:
         return 0.0
-    low, high = _lowest_root(a, d, b, c, h), h - _lowest_root(b, c, a, d, h)
+    low = _lowest_root(a, d, b, c, h)
+    high = h - _lowest_root(b, c, a, d, h)
     return low if _log_likelihood(a, d, b, c, h, low) >= _log_likelihood(a, d, b, c, h, high) else high
 
 

@@ -86,18 +86,21 @@ def write_patches(
     `variants` gives each column's `row` in the variant-major `dosages` (null if absent) and whether to `swap`
     its alleles; its `fill`, where it has one, is the dosage of an absent variant.
     """
-    rows, swap = variants["row"].cast(pl.Int64).fill_null(-1).to_numpy(), variants["swap"].to_numpy()
+    rows = variants["row"].cast(pl.Int64).fill_null(-1).to_numpy()
+    swap = variants["swap"].to_numpy()
     fill = (
         variants["fill"] if "fill" in variants.columns else pl.Series([None] * len(variants), dtype=pl.Int64)
     )
-    filled, fill_bytes = fill.is_not_null().to_numpy(), fill.drop_nulls().to_numpy() * SCALE
+    filled = fill.is_not_null().to_numpy()
+    fill_bytes = fill.drop_nulls().to_numpy() * SCALE
 
     def transpose(people: slice) -> tuple[np.ndarray, np.ndarray]:
         chunk = gather(dosages, rows, swap, people)
         chunk[:, filled] = fill_bytes
         return chunk, 1 - np.bitwise_count(np.packbits(chunk == MISSING, axis=1)).sum(axis=1) / len(rows)
 
-    n_people, step = len(cohort.samples), max(256, _CHUNK_BYTES // len(rows))
+    n_people = len(cohort.samples)
+    step = max(256, _CHUNK_BYTES // len(rows))
     chunks = (slice(first, first + step) for first in range(0, n_people, step))
     coverages = []
     with (

@@ -109,7 +109,8 @@ class Reference:
         parts = snps.partition_by("chrom", maintain_order=True)
         bases = "".join(self._bases(part["chrom"][0], part["pos"].to_numpy()) for part in parts)
         base, ref, alt = pl.col("base"), pl.col("ref"), pl.col("alt")
-        swapped, anchored = (base == alt) & (base != ref), (base == ref) != (base == alt)
+        swapped = (base == alt) & (base != ref)
+        anchored = (base == ref) != (base == alt)
         return snps.with_columns(base=pl.Series(list(bases), dtype=pl.String)).with_columns(
             ref=pl.when(swapped).then(alt).otherwise(ref),
             alt=pl.when(swapped).then(ref).otherwise(alt),

@@ -74,7 +74,8 @@ def read_sexes(path: Path, id_column: str | None) -> dict[str, int]:
     fid, iid = id_columns(table, id_column)
     names = table.text(iid).to_list()
     if fid is not None:
-        names, sexes = [*names, *(table.text(fid) + "_" + table.text(iid))], sexes * 2
+        names = [*names, *(table.text(fid) + "_" + table.text(iid))]
+        sexes = sexes * 2
     return {name: sex for name, sex in zip(names, sexes, strict=True) if sex is not None}
 
 

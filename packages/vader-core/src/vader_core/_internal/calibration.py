@@ -23,7 +23,8 @@ class Line:
 
 def fit_line(targets: np.ndarray, scores: np.ndarray) -> Line:
     """The maximum-likelihood line. It is NaN where no finite line is best."""
-    centre, spread = scores.mean(dtype=np.float64), scores.std(dtype=np.float64)
+    centre = scores.mean(dtype=np.float64)
+    spread = scores.std(dtype=np.float64)
     positive, negative = scores[targets > 0], scores[targets < 1]
     if positive.min() >= negative.max() or negative.min() >= positive.max():
         return Line(np.nan, np.nan)

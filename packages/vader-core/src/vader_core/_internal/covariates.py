@@ -71,11 +71,13 @@ class Covariates:
         """People × columns, centred and scaled. What is missing or unknown is 0, the training average."""
         columns = [np.empty((people, 0))]
         for name in self.names:
-            own, terms = values[name], [term for term in self.terms if term.name == name]
+            own = values[name]
+            terms = [term for term in self.terms if term.name == name]
             if terms[0].category is None:
                 missing = absent = np.isnan(own)
             else:
-                missing, absent = own == "", ~np.isin(own, [str(term.category) for term in terms])
+                missing = own == ""
+                absent = ~np.isin(own, [str(term.category) for term in terms])
             if missing.any():
                 log.warning(
                     "%s people have no %s, and count as the training average.", f"{missing.sum():,}", name

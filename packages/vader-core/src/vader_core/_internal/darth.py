@@ -32,7 +32,8 @@ def contributions(model: Hybrid, dosages: Tensor) -> Tensor:
     """
     with torch.no_grad():
         filled = model.regression.fill(dosages)
-        by_variant, remainder = model.regression.contributions(dosages, filled), model.remainder(filled)
+        by_variant = model.regression.contributions(dosages, filled)
+        remainder = model.remainder(filled)
     result = by_variant.new_zeros(len(dosages), model.n_patches).index_add_(1, model.patch, by_variant)
     if model.weight:
         shares = _relevance(model.transformer, filled[:, model.seen], remainder.sign()) + 1e-30

@@ -51,7 +51,8 @@ class Fitting:
 
 def start_transformer(job: Job) -> Fitting:
     torch.manual_seed(job.settings.seed)
-    model, split = Vader(job.settings, job.patch_sizes, job.standardisation), job.split
+    model = Vader(job.settings, job.patch_sizes, job.standardisation)
+    split = job.split
     trainer = Trainer(model, job.settings, job.patch_set.dosages, split.train, split.validation, job.world)
 
     def finish() -> dict[str, Any]:
@@ -66,7 +67,9 @@ def start_hybrid(job: Job) -> Fitting:
     from .auto.summary import term_table
     from .auto.training import HybridTraining, load_regression, save_regression
 
-    variants, dosages, path = job.patch_set.variants, job.patch_set.dosages, job.folder / REGRESSION
+    variants = job.patch_set.variants
+    dosages = job.patch_set.dosages
+    path = job.folder / REGRESSION
     if path.exists():
         fitted = load_regression(path, job.standardisation, job.identity)
     else:

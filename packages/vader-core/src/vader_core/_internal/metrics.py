@@ -65,7 +65,8 @@ def r2(values: np.ndarray, predictions: np.ndarray) -> float:
 
 def auc(labels: np.ndarray, scores: np.ndarray) -> float:
     """The chance that a case outscores a control; a tie counts half."""
-    cases, controls = scores[labels == 1], np.sort(scores[labels == 0])
+    cases = scores[labels == 1]
+    controls = np.sort(scores[labels == 0])
     beaten = np.searchsorted(controls, cases, "left") + np.searchsorted(controls, cases, "right")
     return float(beaten.sum() / (2 * len(cases) * len(controls)))
 

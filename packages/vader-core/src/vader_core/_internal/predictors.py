@@ -65,7 +65,8 @@ def _vader_output(model: Vader | Hybrid) -> _Output:
 
 
 def _baseline_output(run: Run) -> _Output:
-    model, training = read_model(run.folder / WEIGHTS, run.method, len(run.variants)), run.standardisation
+    model = read_model(run.folder / WEIGHTS, run.method, len(run.variants))
+    training = run.standardisation
     return lambda dosages: model.score(dosages, training), people_per_batch(len(run.variants))
 
 

@@ -32,7 +32,8 @@ def regress(
         fitted = trait.expected(design @ point + offset)
         weighted = design if trait.quantitative else design * (fitted * (1 - fitted))[:, None]
         covariance = np.linalg.pinv(design.T @ weighted + np.diag(penalty))
-        step, before = covariance @ (design.T @ (targets - fitted) - penalty * point), loss(point)
+        step = covariance @ (design.T @ (targets - fitted) - penalty * point)
+        before = loss(point)
         if abs(step).max() < _TOLERANCE:
             break
         while loss(point + step) > before + _TOLERANCE:
@@ -48,8 +49,11 @@ def fit_scale(people: Labelled, scores: np.ndarray) -> tuple[float, float]:
     """
     if not (people.trait.quantitative or people.covariates.size):
         return 0.0, 1.0
-    centre, spread = scores.mean(dtype=np.float64), scores.std(dtype=np.float64) if np.ptp(scores) else 1.0
-    standard, labels, trait = (scores - centre) / spread, people.labels, people.trait
+    centre = scores.mean(dtype=np.float64)
+    spread = scores.std(dtype=np.float64) if np.ptp(scores) else 1.0
+    standard = (scores - centre) / spread
+    labels = people.labels
+    trait = people.trait
     slope = abs(regress(standard, labels, trait, offset=people.offset, ridge=PRIOR_SD**-2)[0][1])
     (level,), _ = regress(np.empty((len(people), 0)), labels, trait, offset=people.offset + slope * standard)
     return float(level - slope * centre / spread), float(slope / spread)

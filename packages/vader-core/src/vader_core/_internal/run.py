@@ -51,7 +51,8 @@ class Run:
             )
 
     def _misfit(self, patch_set: PatchSet) -> str | None:
-        theirs, ours = patch_set.manifest.get("build"), self.manifest.get("build")
+        theirs = patch_set.manifest.get("build")
+        ours = self.manifest.get("build")
         if theirs and ours and theirs != ours:
             return f"it is on {theirs} and the model on {ours} (--chain converts)"
         given, wanted = patch_set.variants, self.variants

@@ -90,10 +90,8 @@ def write_scoring(
         )
     if trait.quantitative:
         return facts | {"quantitative": {"mean": trait.mean, "sd": trait.sd}}
-    line, share = (
-        calibrate(people.labels, genetic + people.offset),
-        float(people.labels.mean(dtype=np.float64)),
-    )
+    line = calibrate(people.labels, genetic + people.offset)
+    share = float(people.labels.mean(dtype=np.float64))
     return facts | {
         "case_share": round(float(split.train.labels.mean()), 6),
         "calibration": {"intercept": line.intercept, "slope": line.slope, "case_share": round(share, 6)},

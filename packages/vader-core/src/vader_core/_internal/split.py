@@ -83,7 +83,9 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0) -> Split
     If the file names no validation people, they are a fifth of the training people: of the cases and of the
     controls, if the trait has those.
     """
-    path, trait, split_column = Path(given.pheno), given.trait, given.split_column
+    path = Path(given.pheno)
+    trait = given.trait
+    split_column = given.split_column
     people = read_people(path, ids, trait, *filter(None, [split_column]), id_column=given.id_column)
     parts = read_parts(people, split_column) if split_column else np.where(people.listed, "train", "")
     if not split_column and people.table.find(SPLIT) is not None:

@@ -41,7 +41,8 @@ def launch(nproc: int, step: str, arguments: dict[str, Any]) -> None:
         try:
             for rank in map(str, range(nproc)):
                 environment = {**defaults, **os.environ, **shared, "RANK": rank, "LOCAL_RANK": rank}
-                command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+                command = [sys.executable, "-P", "-m", __name__]
+                pipe = subprocess.PIPE
                 workers.append(subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True))
                 print(call, file=workers[-1].stdin, flush=True)
             for outcome in as_completed(pool.submit(_wait, worker) for worker in workers):

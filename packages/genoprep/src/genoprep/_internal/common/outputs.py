@@ -153,7 +153,8 @@ def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
         raise InputError(folder, f"{problem}. Expected {wanted}.")
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        kind, found = str(manifest["format"]), int(manifest["format_version"])
+        kind = str(manifest["format"])
+        found = int(manifest["format_version"])
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(folder / MANIFEST, f"is damaged ({error!r}). Make the folder again.") from error
     if kind not in kinds:

@@ -84,7 +84,8 @@ def explain_low_match(matched: pl.DataFrame, cohort: Cohort, source: object) -> 
     asked = _asked(matched)
     absent = _absent_chromosomes(asked, cohort)
     elsewhere = asked.filter(~col("chrom").is_in(absent).fill_null(False))
-    on_absent, unsettled = len(asked) - len(elsewhere), int(asked["status"].is_in(AMBIGUOUS).sum())
+    on_absent = len(asked) - len(elsewhere)
+    unsettled = int(asked["status"].is_in(AMBIGUOUS).sum())
     not_found = len(elsewhere) - int(elsewhere["found"].sum())
     unusable = asked.filter("found", ~col("status").is_in(AMBIGUOUS))["status"]
     if len(unusable) > max(on_absent, not_found, unsettled):
@@ -187,7 +188,8 @@ def _evidence_of_build(asked: pl.DataFrame, survey: pl.DataFrame, *, vouched: bo
     if (~at_site["found"]).sum() > len(at_site) / 3:
         return f"{len(at_site):,} positions match, and {odd:,} of those have other or flipped alleles"
     in_span = _within_span(asked, survey)
-    hits, possible = in_span["found"].sum(), min(len(in_span), len(survey))
+    hits = in_span["found"].sum()
+    possible = min(len(in_span), len(survey))
     ids_agree = named["id"].str.starts_with("rs").sum() - len(moved) >= _FEW
     if not asked["found"].any() or (hits < _BY_CHANCE * possible and not (ids_agree or vouched)):
         chance = (

@@ -152,7 +152,8 @@ class LogisticModel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients, as offsets from the fit with no variant, and the variance of the last of them."""
         design, active = self.design, np.arange(len(genotypes))
-        coefficients, variance = np.zeros((len(active), design.width + 1)), np.full(len(active), np.nan)
+        coefficients = np.zeros((len(active), design.width + 1))
+        variance = np.full(len(active), np.nan)
         log_odds = self._start[None]
         for _ in range(_FIRTH_STEPS if firth else _STEPS):
             risk = np.exp(-log_odds)
@@ -182,7 +183,9 @@ class LogisticModel:
             if not going.any():
                 break
             change += log_odds
-            active, log_odds, genotypes = active[going], _take(change, going), _take(genotypes, going)
+            active = active[going]
+            log_odds = _take(change, going)
+            genotypes = _take(genotypes, going)
             called = None if called is None else _take(called, going)
         coefficients[np.isnan(variance)] = np.nan
         return coefficients, variance
@@ -202,7 +205,8 @@ def associate(model: LinearModel | LogisticModel, dosages: np.ndarray, *, maf: f
 
 def _associate(model: LinearModel | LogisticModel, dosages: np.ndarray, maf: float) -> dict[str, np.ndarray]:
     design, called = model.design, None
-    lowest, highest = np.fmin.reduce(dosages, axis=1), np.fmax.reduce(dosages, axis=1)
+    lowest = np.fmin.reduce(dosages, axis=1)
+    highest = np.fmax.reduce(dosages, axis=1)
     means = dosages.mean(axis=1)
     if np.isnan(means).any():
         called = (dosages == dosages).astype(np.float32)

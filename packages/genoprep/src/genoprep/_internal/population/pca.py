@@ -66,7 +66,8 @@ class Components:
         It follows the spiked covariance model (Lee, Zou and Wright 2010); what is unexplained is noise.
         """
         (n_people, n_components), n_variants = self.scores.shape, len(self.loadings)
-        ratio, rank = n_variants / (n_people - 1), min(n_variants, n_people - 1)
+        ratio = n_variants / (n_people - 1)
+        rank = min(n_variants, n_people - 1)
         if n_components >= rank:
             return np.ones(n_components)
         noise = max(1 - self.explained.sum(), 1e-9) / n_variants * rank / (rank - n_components)
@@ -90,13 +91,15 @@ def fit_components(genotypes: Standardised, n_components: int) -> Components:
 
 def _leading_vectors(genotypes: Standardised, n_components: int) -> np.ndarray:
     """Eigenvectors of ZᵀZ, found within the span of a random block and its products with ZᵀZ."""
-    n_people, width = genotypes.dosages.shape[1], n_components + _SPARE_VECTORS
+    n_people = genotypes.dosages.shape[1]
+    width = n_components + _SPARE_VECTORS
     if n_people <= width * _MOST_STEPS:
         gram = sum(genotypes.map(lambda _, z, __: z.T @ z), np.zeros((n_people, n_people)))
         return np.linalg.eigh(gram)[1][:, ::-1][:, :n_components].astype(np.float32)
     basis = np.empty((n_people, width * _MOST_STEPS), np.float32, order="F")
     reduced = np.zeros((basis.shape[1], basis.shape[1]))
-    block, previous = np.random.default_rng(0).standard_normal((n_people, width)), np.zeros(n_components)
+    block = np.random.default_rng(0).standard_normal((n_people, width))
+    previous = np.zeros(n_components)
     with progress("Finding components", unit="passes") as bar:
         for size in range(width, basis.shape[1] + 1, width):
             old, new = slice(size - width), slice(size - width, size)

@@ -34,7 +34,8 @@ def plot_ancestry(
         for row, (x, y) in zip(grid, pairs, strict=True):
             for axes, (title, points, names) in zip(row, sides, strict=True):
                 for name, colour, shape in styles:
-                    own, many = points[names == name], len(points) > _MOST_VECTOR_POINTS
+                    own = points[names == name]
+                    many = len(points) > _MOST_VECTOR_POINTS
                     axes.plot(
                         own[:, x], own[:, y], shape, color=colour, ms=4, mew=0, alpha=0.7, rasterized=many
                     )

@@ -96,7 +96,8 @@ def write_sumstats(
     """A score test of each variant within ancestries, in GWAS-SSF columns."""
     score, information = np.zeros((2, len(variants)))
     for group in np.unique(ancestry):
-        genotypes, cases = counts[:, ancestry == group].astype(np.float32), status[ancestry == group]
+        genotypes = counts[:, ancestry == group].astype(np.float32)
+        cases = status[ancestry == group]
         genotypes -= genotypes.mean(axis=1, keepdims=True)
         score += genotypes @ (cases - cases.mean()).astype(np.float32)
         information += np.einsum("vp,vp->v", genotypes, genotypes) * cases.var()

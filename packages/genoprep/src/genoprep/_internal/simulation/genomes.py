@@ -82,7 +82,8 @@ def draw_haplotypes(
 ) -> np.ndarray:
     """Bool, variants × people × 2. `ancestry` indexes `ANCESTRIES`. Siblings come first, in pairs."""
     haplotypes = np.empty((len(genome.variants), 2 * len(ancestry)), dtype=bool)
-    origin, positions = np.repeat(ancestry, 2), genome.variants["pos"].to_numpy()
+    origin = np.repeat(ancestry, 2)
+    positions = genome.variants["pos"].to_numpy()
     stops = np.cumsum([len(founders) for founders in genome.founders])
     for founders, weights, stop in zip(genome.founders, genome.weights, stops, strict=True):
         rows = slice(stop - len(founders), stop)

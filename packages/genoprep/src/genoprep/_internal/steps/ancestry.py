@@ -60,7 +60,8 @@ def ancestry(
         placed = ~np.isnan(placement.scores).any(axis=1)
         if not placed.any():
             raise UserError(f"Nobody in {cohort.name} has a genotype at the variants of {panel.name}.")
-        scores, known = placement.scores[placed], placement.components.scores
+        scores = placement.scores[placed]
+        known = placement.components.scores
         assigned = assign_ancestry(scores, known, names)
         # A person with no genotypes takes no row of the assignment.
         rows = pl.Series(np.cumsum(placed) - 1).set(pl.Series(~placed), None)

@@ -54,7 +54,8 @@ def export(
 
 def _write_table(file: Path, ids: list[str], variants: pl.DataFrame, units: np.ndarray) -> None:
     text = np.array([*(str(unit / UNIT) for unit in range(_MISSING)), "NA"], dtype=object)
-    rows, step = variants["row"].to_numpy(), max(1, _CHUNK_DOSAGES // max(len(variants), 1))
+    rows = variants["row"].to_numpy()
+    step = max(1, _CHUNK_DOSAGES // max(len(variants), 1))
     with (
         xopen(file, "wt", newline="", threads=0) as handle,
         progress("Writing", total=len(ids), unit="people") as bar,

@@ -37,7 +37,8 @@ def liftover(
     """
     file = Path(file)
     with staged_file(output, force=force) as built:
-        lifter, reference = Chain(chain), Reference(fasta) if fasta else None
+        lifter = Chain(chain)
+        reference = Reference(fasta) if fasta else None
         sumstats = read_sumstats(file, columns=columns) if columns or holds_sumstats(file) else None
         original = sumstats.variants if sumstats else read_variant_list(file)
         original = original.rename({"status": "problem"})

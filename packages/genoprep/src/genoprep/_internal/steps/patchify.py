@@ -69,10 +69,12 @@ def patchify(
             request = Request(
                 template.variants.with_columns(entry="variant", expected_af="af"), effects=False
             )
-            window_bp, build = template.window_bp, template.build or cohort.build
+            window_bp = template.window_bp
+            build = template.build or cohort.build
         else:
             request = read_request(Path(source), cohort, p=p, columns=columns)
-            window_bp, build = window_width(window_kb or WINDOW_KB), cohort.build
+            window_bp = window_width(window_kb or WINDOW_KB)
+            build = cohort.build
 
         matched, found = find_with_dosages(
             request.variants, cohort, scratch, ambiguous=ambiguous, effects=request.effects

@@ -27,7 +27,8 @@ def pca(
     They come from autosomal variants above `maf`, thinned until no neighbours' r² is above `r2`.
     """
     with staged_file(output, force=force) as file:
-        cohort, panel = Cohort(genotypes), None if reference is None else Cohort(reference)
+        cohort = Cohort(genotypes)
+        panel = None if reference is None else Cohort(reference)
         placement = place(cohort, panel, file, n_components=components, maf=maf, r2=r2)
         fitted = placement.components
         table = cohort.samples.select("IID").hstack(component_table(placement.scores))

@@ -76,7 +76,8 @@ def split(
         chosen &= ~np.isnan(outcome)
         if not chosen.any():
             raise InputError(pheno, f"nobody to be split has a value of {trait!r}.")
-        sources, outcome = [only(source, chosen) for source in sources], outcome[chosen]
+        sources = [only(source, chosen) for source in sources]
+        outcome = outcome[chosen]
 
         rng = np.random.default_rng(seed)
         strata = np.column_stack([_bins(outcome), *(_strata(*c) for c in find_columns(sources, stratify))])
@@ -103,13 +104,15 @@ def _read(path: Path, columns: list[str], id_column: str | None) -> tuple[Table,
         raise InputError(path, f"has more than one column named {examples(repeated)}. Rename them.")
     table = table.take(sorted({tuple(row): i for i, row in enumerate(table.rows)}.values()))
     fid, iid = id_columns(table, id_column)
-    iids, fids = table.text(iid).to_list(), None if fid is None else table.text(fid).to_list()
+    iids = table.text(iid).to_list()
+    fids = None if fid is None else table.text(fid).to_list()
     if "" in iids:
         raise InputError(
             path, "has no ID. Add it or remove the line.", place=f"line {table.lines[iids.index('')]}"
         )
     if id_column == JOINED_ID and fids:
-        iids, fids = [f"{f}_{i}" for f, i in zip(fids, iids, strict=True)], None
+        iids = [f"{f}_{i}" for f, i in zip(fids, iids, strict=True)]
+        fids = None
     ids = unique_ids(path, iids, fids)
     order = sorted(range(len(ids)), key=ids.__getitem__)
     return table.take(order), [ids[i] for i in order]

@@ -42,7 +42,8 @@ class Audience:
         chosen = read_people(Path(self.keep), ids).listed if self.keep else np.ones(len(ids), bool)
         if not self.pheno:
             return Chosen(np.flatnonzero(chosen))
-        path, columns = Path(self.pheno), filter(None, [self.trait, self.split_column])
+        path = Path(self.pheno)
+        columns = filter(None, [self.trait, self.split_column])
         people = read_people(path, ids, *columns, id_column=self.id_column)
         if self.split_column:
             chosen &= read_parts(people, self.split_column) == "test"

@@ -29,9 +29,11 @@ def classical_score(patch_set: PatchSet, rows: np.ndarray, effects: Path) -> Cla
 
     It counts risk alleles, so that a patch's mean does not depend on which allele is ALT.
     """
-    found, beta = read_effects(patch_set, effects), np.zeros(len(patch_set.variants))
+    found = read_effects(patch_set, effects)
+    beta = np.zeros(len(patch_set.variants))
     beta[found["column"].to_numpy()] = found["beta"].to_numpy()
-    cohort, patches = Standardisation.fit(patch_set.dosages, rows), patch_table(patch_set.variants)
+    cohort = Standardisation.fit(patch_set.dosages, rows)
+    patches = patch_table(patch_set.variants)
     firsts = np.r_[0, patches["n_variants"].cum_sum()[:-1]].astype(np.intp)
     weights = (beta * cohort.sd).astype(np.float32)
     parts = np.concatenate(
@@ -61,7 +63,8 @@ def top_patch_scores(
     known = ~np.isnan(values)
     parts, values = classical.parts[known], values[known]
     darth = classical.patches.join(regions, on="patch", maintain_order="left")["mean"].to_numpy()
-    ranked, rng = np.argsort(-darth, kind="stable"), np.random.default_rng(0)
+    ranked = np.argsort(-darth, kind="stable")
+    rng = np.random.default_rng(0)
     name = "r" if quantitative else "auc"
 
     def score(patches: np.ndarray) -> np.ndarray:

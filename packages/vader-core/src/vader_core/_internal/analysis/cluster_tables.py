@@ -139,7 +139,8 @@ class ClusterTables:
 
 def genotype_rows(patch_set: PatchSet, table: DarthTable) -> np.ndarray:
     """Where each person of `table` is in `patch_set`, which must have all its people and patches."""
-    row_of, patches = {name: row for row, name in enumerate(patch_set.ids)}, patch_columns(patch_set.variants)
+    row_of = {name: row for row, name in enumerate(patch_set.ids)}
+    patches = patch_columns(patch_set.variants)
     for what, wanted, held in ("people", table.ids, row_of), ("patches", table.patches, patches):
         if lacking := [name for name in wanted if name not in held]:
             raise InputError(

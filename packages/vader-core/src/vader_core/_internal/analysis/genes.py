@@ -128,7 +128,8 @@ def _read_bed(path: Path, lines: Lines) -> pl.DataFrame:
     """BED's columns in its order, or in that of a header."""
     lines = list(lines)
     separator = find_separator([line for _, line in lines[:400]])
-    rows, at = [(number, split_line(line, separator)) for number, line in lines], _BED
+    rows = [(number, split_line(line, separator)) for number, line in lines]
+    at = _BED
     if (top := next((i for i, (_, cells) in enumerate(rows[:50]) if _is_header(cells)), None)) is not None:
         number, header = rows[top]
         names = list(map(plain_name, header))

@@ -91,7 +91,8 @@ def _classes(people: People, column: str) -> list[Label]:
     for cell in people.text(column):
         names = [name.strip() for name in _AND.split(cell or "") if spelling(name) not in ("", "-9")]
         cells.append({shown.setdefault(_key(name), name) for name in names})
-    known, sizes = np.array([bool(cell) for cell in cells]), Counter(name for cell in cells for name in cell)
+    known = np.array([bool(cell) for cell in cells])
+    sizes = Counter(name for cell in cells for name in cell)
     names = sorted(
         (name for name in sizes if sizes[name] < known.sum()), key=lambda name: (-sizes[name], name)
     )

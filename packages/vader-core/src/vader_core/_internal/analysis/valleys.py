@@ -23,7 +23,8 @@ def find_valleys(ordered: np.ndarray, *, least_z: float) -> np.ndarray:
         return np.empty(0, int)
     # Attributions scatter more the larger they are, so bins widen towards the top.
     # If nearly everyone is at the bottom, they widen sooner, so that the few who are not form a peak.
-    sd, bulk = ordered.std(), ordered[int(0.9 * len(ordered))] - ordered[0]
+    sd = ordered.std()
+    bulk = ordered[int(0.9 * len(ordered))] - ordered[0]
     scaled = np.arcsinh((ordered - ordered[0]) / np.clip(2 * bulk, sd / 3, sd))
     edges = np.linspace(0, scaled[-1], _BINS + 1)
     below = np.append(np.searchsorted(scaled, edges[:-1]), len(scaled))

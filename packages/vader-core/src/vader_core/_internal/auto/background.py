@@ -30,10 +30,12 @@ class BackgroundFit:
     """To what `offset` leaves of the labels of `cohort`. A binary trait gets one Newton step."""
 
     def __init__(self, cohort: Cohort, loadings: np.ndarray, offset: np.ndarray) -> None:
-        self.cohort, self.module = cohort, Background(*loadings.shape).to(cohort.world.device)
+        self.cohort = cohort
+        self.module = Background(*loadings.shape).to(cohort.world.device)
         assign(self.module, loadings=loadings)
         self.components = cohort.collect(self.module.components, loadings.shape[1])
-        people, expected = cohort.people, cohort.people.trait.expected(offset)
+        people = cohort.people
+        expected = cohort.people.trait.expected(offset)
         self.target = people.labels - expected
         if not people.trait.quantitative:
             self.target /= np.mean(expected * (1 - expected))

@@ -55,7 +55,8 @@ class Fit:
         """How far each person has pulled their own score: a Newton step from the fit without them."""
         slope, curvature = self.residuals, self._weights()
         if self.people.trait.quantitative:
-            slope, curvature = self.precision * slope, np.array(self.precision)
+            slope = self.precision * slope
+            curvature = np.array(self.precision)
         return self.variances * slope / np.maximum(1 - curvature * self.variances, 0.2)
 
     @property
@@ -108,13 +109,15 @@ class Fit:
 
     def times(self, effects: np.ndarray, cohort: Cohort) -> np.ndarray:
         """The scores of `cohort` under each row of `effects`, with no intercept."""
-        scores, given = cohort.zeros(len(effects), len(cohort)), cohort.tensor(effects)
+        scores = cohort.zeros(len(effects), len(cohort))
+        given = cohort.tensor(effects)
         for places, columns in self._columns(cohort):
             scores[:, places] = given @ columns
         return cohort.total(scores) - (effects @ self.means)[:, None]
 
     def _sample(self, prior: Prior) -> Posterior:
-        quantitative, size = self.people.trait.quantitative, len(self.gram)
+        quantitative = self.people.trait.quantitative
+        size = len(self.gram)
         residuals = self.residuals / (1 if quantitative else self.precision)
         sums = self.cohort.zeros(size)
         for places, columns in self._columns(self.cohort):
@@ -162,7 +165,8 @@ class Fit:
         """Refit the intercept, and with it the mean weight."""
         labels, trait = self.people.labels, self.people.trait
         if not len(self.gram):
-            self.scores, self.precision = self.scores + trait.constant(labels), 1.0
+            self.scores = self.scores + trait.constant(labels)
+            self.precision = 1.0
         for _ in range(3):
             self.scores += self.residuals.mean() / (
                 1 if trait.quantitative else self._weights().mean() + 1e-3

@@ -27,11 +27,15 @@ def find_pathways(fit: Fit, features: np.ndarray, effects: np.ndarray, count: in
     inputs, linear, scores, labels = (
         torch.tensor(x, dtype=torch.float32) for x in (features, effects, fit.scores, fit.people.labels)
     )
-    trait, people, error = fit.people.trait, len(labels), (fit.precision * len(labels)) ** -0.5
+    trait = fit.people.trait
+    people = len(labels)
+    error = (fit.precision * len(labels)) ** -0.5
     # Variants of one pathway have additive effects in the direction of their weights.
     weight = random(count, len(inputs)).abs() * linear * (random(count, len(inputs)) > 0.25)
     weight, bias = 2 * torch.nn.functional.normalize(weight), 2 * random(count)
-    height, level, rest = torch.zeros(count), torch.zeros(()), scores - linear @ inputs
+    height = torch.zeros(count)
+    level = torch.zeros(())
+    rest = scores - linear @ inputs
     groups = [([weight, bias], 1.0), ([height, level], 0.3), ([linear], 0.03)]
     optimiser = torch.optim.Adam(
         [{"params": [x.requires_grad_() for x in group]} for group, _ in groups],
@@ -53,7 +57,9 @@ def find_pathways(fit: Fit, features: np.ndarray, effects: np.ndarray, count: in
         optimiser.zero_grad()
         (loss * (fit.precision if trait.quantitative else 1) + penalty / people).backward()
         optimiser.step()
-    weight, bias, height = weight.detach(), bias.detach(), height.detach()
+    weight = weight.detach()
+    bias = bias.detach()
+    height = height.detach()
     weight *= weight.abs() > _LEAST_WEIGHT
     bends = _bend(weight @ inputs, bias) * (height / error).square() > _LEAST_CHI_SQUARED
     return torch.column_stack([weight, bias, height * bends]).numpy()

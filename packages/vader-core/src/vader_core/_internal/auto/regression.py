@@ -52,7 +52,8 @@ def fit_regression(
     `people` are the training and the validation people, and `ridge` is the penalty on each covariate.
     """
     stored = Cohort(dosages, people[0], world)
-    fill, features = fit_fill(stored, standardisation), fit_features(stored, standardisation)
+    fill = fit_fill(stored, standardisation)
+    features = fit_features(stored, standardisation)
     basis = stored.shared(covariate_basis(people[0].covariates, ridge))
     train, validation = (
         FeatureCohort(dosages, replace(part, covariates=part.covariates @ basis), world, fill, features)
@@ -96,7 +97,8 @@ def fit_regression(
 def _blend(stages: Stages, validation: Cohort, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The blended model, and the weight that it gives to what each of `models` adds."""
     additive, interacting, last, gwas = models
-    level, covariates = np.zeros(len(last)), stages.covariates_only(additive)
+    level = np.zeros(len(last))
+    covariates = stages.covariates_only(additive)
     level[0] = 1
     changes = np.array([level, additive - covariates, interacting - additive, last - interacting, gwas])
     outputs = stages.outputs([covariates, *changes], validation)
@@ -131,11 +133,9 @@ def _gwas_effects(fit: Fit, betas: np.ndarray, scale: np.ndarray) -> np.ndarray:
     `fit` has additive terms only. The model's scores have SD 1, whatever the units of the GWAS.
     """
     assert (fit.factors[:, 1] == ONE).all()
-    variants, gram, people = (
-        fit.factors[:, 0],
-        fit.gram[fit.n_covariates :, fit.n_covariates :],
-        len(fit.people),
-    )
+    variants = fit.factors[:, 0]
+    gram = fit.gram[fit.n_covariates :, fit.n_covariates :]
+    people = len(fit.people)
     marginal = (betas[variants] / scale[variants] * gram.diagonal()).astype(np.float32)
     if marginal.any():
         system = LinearOperator(gram.shape, lambda x: gram @ x + _GWAS_RIDGE * people * x, dtype=np.float32)

@@ -45,7 +45,9 @@ def sample(
     """
     start, first = effects.copy(), gradient.copy()
     effects, gradient = effects.copy(), gradient.astype(np.float32)
-    sums, draws, kept = np.zeros(len(effects)), [], sweeps - sweeps // 4
+    sums = np.zeros(len(effects))
+    draws = []
+    kept = sweeps - sweeps // 4
     for sweep in range(kept - sweeps, kept):
         if sweep == 0:
             sums[:] = 0

@@ -48,11 +48,14 @@ class Stages:
 
     def with_pathways(self, tries: int) -> Stage:
         """Pathways among the leading variants, and the terms fitted again beside them."""
-        cohort, fit, variants = self.cohort, self.fit, np.sort(self.ranked()[:VARIANTS])
+        cohort = self.cohort
+        fit = self.fit
+        variants = np.sort(self.ranked()[:VARIANTS])
         inputs = cohort.collect(lambda features: features[cohort.tensor(variants)], len(variants))
         found = np.zeros((tries, len(variants) + 2), np.float32)
         if tries and cohort.world.leads:
-            single, linear = fit.factors[:, 1] == ONE, np.zeros(len(self.varies))
+            single = fit.factors[:, 1] == ONE
+            linear = np.zeros(len(self.varies))
             linear[fit.factors[single, 0]] = fit.effects[fit.n_covariates :][single]
             found = find_pathways(fit, inputs, linear[variants], tries)
         found = cohort.shared(found)
@@ -86,9 +89,11 @@ class Stages:
     def modules(self, model: np.ndarray) -> tuple[Terms, Pathways]:
         """The last stage's terms and pathways, weighted as in `model`, without those that come to nothing."""
         fit, first = self.fit, self.fit.n_covariates
-        weight, sd = model[HEAD + first :], np.sqrt(fit.gram.diagonal()[first:] / len(self.cohort))
+        weight = model[HEAD + first :]
+        sd = np.sqrt(fit.gram.diagonal()[first:] / len(self.cohort))
         kept = abs(weight) * sd * np.sqrt(fit.precision * len(self.cohort)) > _NEGLIGIBLE_Z
-        terms, pathways = Terms(int(kept.sum())), deepcopy(self.pathways) if model[1] else Pathways(0, 0)
+        terms = Terms(int(kept.sum()))
+        pathways = deepcopy(self.pathways) if model[1] else Pathways(0, 0)
         assign(
             terms, factors=fit.factors[kept], mean=fit.means[first:][kept], sd=sd[kept], weight=weight[kept]
         )
@@ -103,7 +108,8 @@ class Stages:
 
     def ranked(self) -> np.ndarray:
         """The variants that vary, by the largest effect among their terms."""
-        factors, importance = self.fit.factors, np.zeros(len(self.findings.patch))
+        factors = self.fit.factors
+        importance = np.zeros(len(self.findings.patch))
         terms, places = np.nonzero(factors != ONE)
         np.maximum.at(importance, self.findings.variant(factors[terms, places]), abs(self.fit.z[terms]))
         order = np.argsort(-importance, kind="stable")
@@ -121,7 +127,8 @@ class Stages:
 
     def _findings(self) -> Findings:
         patch, z = self.findings.patch, abs(self.fit.z)
-        variants, used = self.findings.variant(self.fit.factors), self.fit.factors != ONE
+        variants = self.findings.variant(self.fit.factors)
+        used = self.fit.factors != ONE
         strong = np.isin(np.arange(len(patch)), variants[~used[:, 1] & (z > _STRONG_Z), 0])
         known = [term for term in np.argsort(-z, kind="stable") if used[term, 1] and z[term] > _KNOWN_Z]
         pairs = [pair for term in known for pair in combinations(sorted(variants[term, used[term]]), 2)]

@@ -11,7 +11,9 @@ _KINDS = {1: "additive", 2: "pair", 3: "triple"}
 
 def term_table(regression: Regression, variants: pl.DataFrame, unit: float) -> pl.DataFrame:
     """A row per term and pathway, the largest first. An effect is in the model's units × `unit`."""
-    names, patches, count = variants["variant"].to_list(), variants["patch"].to_list(), len(variants)
+    names = variants["variant"].to_list()
+    patches = variants["patch"].to_list()
+    count = len(variants)
 
     def row(kind: str, members: list[str], indices: list[int], effect: float) -> tuple[str, str, str, float]:
         return (
@@ -29,7 +31,8 @@ def term_table(regression: Regression, variants: pl.DataFrame, unit: float) -> p
         rows.append(row(kind, members, [f % count for f in used], effect))
     for weights, height, sd in zip(pathways.weight.numpy(), pathways.height, pathways.sd, strict=True):
         places = np.flatnonzero(weights)
-        indices, signs = pathways.variants.numpy()[places].tolist(), np.sign(weights[places] * float(height))
+        indices = pathways.variants.numpy()[places].tolist()
+        signs = np.sign(weights[places] * float(height))
         members = [f"{'ALT' if s > 0 else 'REF'}({names[i]})" for i, s in zip(indices, signs, strict=True)]
         rows.append(row("pathway", members, indices, float(sd)))
     schema = {"kind": pl.String, "variants": pl.String, "patches": pl.String, "effect": pl.Float64}

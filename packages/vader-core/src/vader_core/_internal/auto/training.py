@@ -32,10 +32,8 @@ def load_regression(path: Path, standardisation: Standardisation, identity: dict
     tensors, notes = read_tensors(path)
     check_identity(path, json.loads(notes.get("identity", "{}")), identity)
     with fitting(path):
-        regression, rest = (
-            empty_regression(tensors, standardisation),
-            [tensors.pop(n).clone() for n in _TENSORS],
-        )
+        regression = empty_regression(tensors, standardisation)
+        rest = [tensors.pop(n).clone() for n in _TENSORS]
         regression.load_state_dict({name.partition(".")[2]: tensor for name, tensor in tensors.items()})
     return Fitted(regression, *rest)
 

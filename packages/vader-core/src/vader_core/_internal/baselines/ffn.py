@@ -30,13 +30,16 @@ class FeedForward(Learner):
         }
         usual = {"layers": 2, "width": 64, "dropout": 0.2, "learning_rate": 3e-3, "weight_decay": 0.1}
         self.first_choices = [usual | {"lasso": lasso} for lasso in (0.1, 1e-3)]
-        self.device, training = choose_device(task.device), task.standardisation
+        self.device = choose_device(task.device)
+        training = task.standardisation
         self.mean = send((training.mean * SCALE).astype(np.float32), self.device)
         self.scale = send((training.inverse_sd / SCALE).astype(np.float32), self.device)
 
     def fit(self, choice: Choice, seed: int) -> Network:
         torch.manual_seed(seed)
-        rng, train, width = np.random.default_rng(seed), self.task.split.train, choice["width"]
+        rng = np.random.default_rng(seed)
+        train = self.task.split.train
+        width = choice["width"]
         layers = [nn.Linear(width if i else len(self.mean), width) for i in range(choice["layers"])]
         modules = [module for layer in layers for module in (layer, nn.ReLU(), nn.Dropout(choice["dropout"]))]
         output = nn.Linear(width, 1)
@@ -54,7 +57,8 @@ class FeedForward(Learner):
         for epoch in range(_EPOCHS):
             network.train()
             for step, batch in enumerate(np.array_split(rng.permutation(len(train)), steps), epoch * steps):
-                warm, decay = min(1, (step + 1) / steps), (1 + math.cos(math.pi * step / steps / _EPOCHS)) / 2
+                warm = min(1, (step + 1) / steps)
+                decay = (1 + math.cos(math.pi * step / steps / _EPOCHS)) / 2
                 for group in optimiser.param_groups:
                     group["lr"] = choice["learning_rate"] * warm * decay
                 outputs = network(self._inputs(self.task.dosages[train.rows[batch]]))

@@ -139,7 +139,8 @@ def ld_scores(band: Band) -> np.ndarray:
     """Each variant's sum of r² over its window."""
     scores = np.empty(len(band.first))
     for j in range(len(scores)):
-        row, total = band.values[band.starts[j] : band.starts[j + 1]], np.int64(0)
+        row = band.values[band.starts[j] : band.starts[j + 1]]
+        total = np.int64(0)
         for i in range(len(row)):
             total += np.int64(row[i]) ** 2
         scores[j] = total / ONE**2

@@ -54,7 +54,8 @@ class ElasticNet(Learner):
         (l1, l2), training, split = self.penalties(choice), self.task.standardisation, self.task.split
         size, people = len(training.sd), len(split.train)
         fixed = np.column_stack([np.ones(people), split.train.covariates])
-        ridge, free = np.r_[0, split.covariates.ridge] / people, fixed.shape[1]
+        ridge = np.r_[0, split.covariates.ridge] / people
+        free = fixed.shape[1]
         parts = list(
             zip(
                 self.blocks,
@@ -70,7 +71,9 @@ class ElasticNet(Learner):
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients, weights = unpack(point)
-            shift, gradient, single = ridge * coefficients, l2 * weights, weights.astype(np.float32)
+            shift = ridge * coefficients
+            gradient = l2 * weights
+            single = weights.astype(np.float32)
             value = l1 * point[free:].sum() + (gradient @ weights + shift @ coefficients) / 2
             for block, columns, labels in parts:
                 losses, slopes = self.loss(block @ single + columns @ coefficients, labels, choice)
@@ -113,7 +116,8 @@ class Logistic(ElasticNet):
         split, train = self.task.split, self.task.split.train
         if not split.covariates.terms:
             return split
-        offset, ridge = self._training_outputs(model), split.covariates.ridge
+        offset = self._training_outputs(model)
+        ridge = split.covariates.ridge
         point, _ = regress(train.covariates, train.labels, train.trait, offset=offset, ridge=ridge)
         return split.with_coefficients(point[1:])
 

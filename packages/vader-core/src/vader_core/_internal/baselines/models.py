@@ -48,7 +48,8 @@ class Trees:
     value: np.ndarray
 
     def score(self, dosages: np.ndarray, training: Standardisation) -> np.ndarray:
-        filled, sums = fill_missing(dosages, training), np.zeros(len(dosages))
+        filled = fill_missing(dosages, training)
+        sums = np.zeros(len(dosages))
         offsets = np.arange(len(dosages)) * dosages.shape[1]
         for roots in np.array_split(self.roots, -(-len(self.roots) * len(dosages) // (1 << 16))):
             nodes = np.repeat(roots[:, None], len(dosages), axis=1)

@@ -115,7 +115,10 @@ def _best_threshold(
     """The score of the variants within the p-value threshold that has the best validation AUC or R²."""
     waiting = effects.filter(col("status").is_null())
     mean = fit_standardisation(data, waiting["column"].to_numpy(), split.train.rows).mean
-    train, validation, count, tried = np.zeros(len(split.train)), np.zeros(len(split.validation)), 0, []
+    train = np.zeros(len(split.train))
+    validation = np.zeros(len(split.validation))
+    count = 0
+    tried = []
     name = split.trait.validation_name.removeprefix("validation_")
     for p in sorted(thresholds):
         added, waiting = waiting.filter(~_above(p)), waiting.filter(_above(p))

@@ -53,7 +53,8 @@ def run_trials(learner: Learner, done: Sequence[Trial], total: int, seed: int) -
     """The trials that follow `done`, until there are `total`."""
     trials = list(done)
     while (number := len(trials)) < total:
-        choice, start = _propose(learner, trials, _seed(seed, number)), time.perf_counter()
+        choice = _propose(learner, trials, _seed(seed, number))
+        start = time.perf_counter()
         model = learner.fit(choice, _seed(seed, number))
         trials.append(Trial(choice, learner.validation_measure(model), time.perf_counter() - start))
         if best_trial(trials) == number:

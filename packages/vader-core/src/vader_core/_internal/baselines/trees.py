@@ -64,7 +64,8 @@ class Forest(Learner):
         leaf = math.isqrt(largest_leaf)
         self.first_choices = [{"max_features": root, "min_samples_leaf": leaf, "max_samples": 0.5}]
         # scikit-learn reads float32 columns, and would copy anything else for each trial.
-        self.inputs, start = np.empty((people, variants), np.float32, order="F"), 0
+        self.inputs = np.empty((people, variants), np.float32, order="F")
+        start = 0
         for block in levels(task, task.split.train):
             self.inputs[start : start + len(block)] = block
             start += len(block)
@@ -84,10 +85,8 @@ class Forest(Learner):
         outputs = shift + factor * parts.sum(axis=0)
         reached, labels = people.measure(outputs), people.labels
         # Independent trees add a variance that falls as 1 / trees.
-        noise, cured = (
-            factor**2 * len(parts) * parts.var(axis=0, ddof=1).mean(),
-            1 - self.TRIAL_TREES / self.FINAL_TREES,
-        )
+        noise = factor**2 * len(parts) * parts.var(axis=0, ddof=1).mean()
+        cured = 1 - self.TRIAL_TREES / self.FINAL_TREES
         if people.trait.quantitative:
             return float(reached + cured * noise / labels.var())
         spread = sum((outputs + people.offset)[labels == label].var() for label in (0, 1)) / 2

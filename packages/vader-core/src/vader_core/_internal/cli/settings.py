@@ -17,7 +17,8 @@ def _flags_of_settings() -> Iterator[options.Decorator]:
         return lambda text: text if text == AUTO else kind(text)
 
     for setting in fields(Settings):
-        name, description = flag(setting.name), setting.metadata["description"]
+        name = flag(setting.name)
+        description = setting.metadata["description"]
         kind, *optional = value_types(setting)
         if kind is bool:
             yield options.option(f"{name}/--no-{name[2:]}", description, default=None)

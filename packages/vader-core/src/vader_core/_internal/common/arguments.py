@@ -52,7 +52,8 @@ Coding = Literal["0/1", "1/2", "quantitative"]
 
 def step(function: Callable[P, R]) -> Callable[P, R]:
     """Check the arguments of a command's function. One value given for a sequence becomes a list of one."""
-    signature, hints = inspect.signature(function), function.__annotations__
+    signature = inspect.signature(function)
+    hints = function.__annotations__
 
     @wraps(function)
     def checked(*args: P.args, **keywords: P.kwargs) -> R:

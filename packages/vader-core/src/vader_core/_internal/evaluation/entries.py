@@ -137,7 +137,8 @@ def earlier_entries(
     """
     if not validation.exists():
         return []
-    offered, tests = {data.folder.resolve().name: data for data in open_folders(folders)}, open_folders(test)
+    offered = {data.folder.resolve().name: data for data in open_folders(folders)}
+    tests = open_folders(test)
     taken = {label for entry in planned for label in (entry.name, entry.title)}
     sources: dict[tuple[str, str, str], list[Source]] = {}
     for title, place in read_tsv(validation, {"model": pl.String, "run": pl.String}).iter_rows():

@@ -43,7 +43,8 @@ def measure(
     labels: np.ndarray, scores: np.ndarray, probabilities: np.ndarray | None, *, threshold: float
 ) -> dict[str, Estimate]:
     """All `MEASURES`. One that these people or the lack of probabilities leave undefined is NaN."""
-    found, both = dict.fromkeys(MEASURES, Estimate()), 0 < labels.sum() < len(labels)
+    found = dict.fromkeys(MEASURES, Estimate())
+    both = 0 < labels.sum() < len(labels)
     if both:
         line, spread = fit_line(labels, scores), scores.std(ddof=1)
         found["auc"], found["ap"] = area_under_roc(labels, scores), average_precision(labels, scores)
@@ -85,7 +86,8 @@ def average_precision(labels: np.ndarray, scores: np.ndarray) -> Estimate:
     counts = ranked_counts(labels, scores)
     ends = np.flatnonzero(counts[0]) + 1
     counts = np.add.reduceat(counts, np.r_[0, ends[ends < counts.shape[1]]], axis=1)
-    cells, rng = np.repeat(np.arange(counts.size), counts.ravel().astype(int)), np.random.default_rng(0)
+    cells = np.repeat(np.arange(counts.size), counts.ravel().astype(int))
+    rng = np.random.default_rng(0)
     drawn = (np.bincount(rng.choice(cells, len(cells)), minlength=counts.size) for _ in range(RESAMPLES))
     return Estimate.resampled(of(counts), np.array([of(resample.reshape(2, -1)) for resample in drawn]))
 
@@ -125,7 +127,8 @@ def percentile_bands(labels: np.ndarray, scores: np.ndarray) -> list[dict[str, A
         bands[low, high] = int(inside.sum()), int(len(inside) - inside.sum())
     rows = []
     for (low, high), (cases, controls) in bands.items():
-        cells, ratio = np.array([[cases, controls], bands[REFERENCE_BAND]], float), Estimate()
+        cells = np.array([[cases, controls], bands[REFERENCE_BAND]], float)
+        ratio = Estimate()
         if (low, high) == REFERENCE_BAND:
             ratio = Estimate(1.0)
         elif cells.sum(axis=0).all() and cells.sum(axis=1).all():

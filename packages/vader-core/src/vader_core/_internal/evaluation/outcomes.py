@@ -51,7 +51,8 @@ def read_outcomes(
 
 def _one_spelling(values: Sequence[str | None]) -> list[str]:
     """Values that differ in letter case alone all get the commonest spelling."""
-    words, usual = [value or "NA" for value in values], dict[str, str]()
+    words = [value or "NA" for value in values]
+    usual = dict[str, str]()
     for word, _ in Counter(sorted(words)).most_common():
         usual.setdefault(word.casefold(), word)
     return [usual[word.casefold()] for word in words]

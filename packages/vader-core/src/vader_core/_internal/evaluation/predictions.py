@@ -82,7 +82,8 @@ def _usual_score(table: Table, probability: int | None) -> int:
 def _names(table: Table, id_column: str | None) -> tuple[list[str], list[str] | None]:
     """Each row's ID, and its family's if that is not part of it."""
     fid, iid = id_columns(table, id_column)
-    iids, fids = table.text(iid).to_list(), None if fid is None else table.text(fid).to_list()
+    iids = table.text(iid).to_list()
+    fids = None if fid is None else table.text(fid).to_list()
     if fids and id_column == JOINED_ID:
         return [f"{family}_{name}" for family, name in zip(fids, iids, strict=True)], None
     return iids, fids

@@ -30,7 +30,8 @@ def measure_quantities(values: np.ndarray, scores: np.ndarray) -> dict[str, Esti
     """All `MEASURES`. One that these people leave undefined is NaN."""
     if len(values) < _FEWEST:
         return dict.fromkeys(MEASURES, Estimate())
-    covariance, variance = _covariance(values, scores), _variance(scores)
+    covariance = _covariance(values, scores)
+    variance = _variance(scores)
     slope, errors = covariance / variance, scores - values
     unexplained = _positive(1 - r2(values, scores))
     ranked = correlation(rankdata(values), rankdata(scores))[0]

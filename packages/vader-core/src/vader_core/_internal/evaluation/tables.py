@@ -63,12 +63,14 @@ def evaluate_models(
     for group, members in _groups(outcomes):
         tables = {name: members.join(table, on="IID").sort("IID") for name, table in predictions.items()}
         for name, table in tables.items():
-            labels, scores = table["label"].to_numpy(), table["score"].to_numpy()
+            labels = table["label"].to_numpy()
+            scores = table["score"].to_numpy()
             key = {"model": name, "group": group}
             row: dict[str, Any] = key | {"n": len(labels)}
             if quantitative:
                 found = measure_quantities(labels, scores)
-                bands, tenths = band_means(labels, scores), decile_means(labels, scores)
+                bands = band_means(labels, scores)
+                tenths = decile_means(labels, scores)
                 if group == EVERYONE and _is_off_scale(found, len(labels)):
                     notes[name] = OFF_SCALE
             else:

@@ -83,7 +83,8 @@ def as_fitted(entry: Entry, split: Split, runs: Path) -> Contender:
     """An entry that this call does not name. It keeps its settings, but must share the people."""
     attempts = []
     for source in entry.sources:
-        run, digests = open_run(runs / entry.name / source.name), checksums(source.data, split)
+        run = open_run(runs / entry.name / source.name)
+        digests = checksums(source.data, split)
         del digests["variants_checksum"]  # it covers --sumstats too, and scoring checks the variants
         if not digests.items() <= run.manifest["checksums"].items():
             raise InputError(

@@ -64,13 +64,13 @@ def _precision_recall(labelled: Mapping[str, pl.DataFrame], measures: pl.DataFra
 
 def _calibration(deciles: pl.DataFrame, measures: pl.DataFrame, people: str, quantitative: bool) -> Figure:
     if quantitative:
-        observed, measure, titles = "mean", ("r2", "R²"), ("Mean score", "Mean of the trait (95% CI)")
+        observed = "mean"
+        measure = ("r2", "R²")
+        titles = ("Mean score", "Mean of the trait (95% CI)")
     else:
-        observed, measure, titles = (
-            "observed",
-            ("brier", "Brier"),
-            ("Mean probability", "Share of cases (95% CI)"),
-        )
+        observed = "observed"
+        measure = ("brier", "Brier")
+        titles = ("Mean probability", "Share of cases (95% CI)")
     figure, axes = _square(f"Calibration by decile: {people}", *titles)
     for model, look, marker in _looks(measures, *measure):
         own = deciles.filter(model=model).with_columns(pl.col(f"^{observed}.*$").cast(pl.Float64))

@@ -218,7 +218,9 @@ def _pack(genes: pl.DataFrame, window: Window) -> list[list[_Gene]]:
     for start, end, gene, strand in genes.sort(~col("coding"), distance)[
         "start", "end", "gene", "strand"
     ].rows():
-        start, end, name = max(start / 1e6, low), min(end / 1e6, high), style.plain(gene, 24)
+        start = max(start / 1e6, low)
+        end = min(end / 1e6, high)
+        name = style.plain(gene, 24)
         label = {"+": f"{name} →", "-": f"← {name}"}.get(strand, name)
         half = (len(label) + 2) * (high - low) / 210
         middle = min(max((start + end) / 2, low + half), high - half)

@@ -44,7 +44,8 @@ def classical(view: GlobalView) -> Figure:
 
 
 def _top_patches(axes: Axes, scores: pl.DataFrame) -> None:
-    name, x = "auc" if "auc" in scores.columns else "r", range(len(scores))
+    name = "auc" if "auc" in scores.columns else "r"
+    x = range(len(scores))
     axes.vlines(x, *style.ends(scores, name), color=VERMILION)
     axes.plot(x, scores[name].to_numpy(), "o", color=VERMILION, ms=5, label="Top patches (95% CI)")
     axes.plot(x, scores[f"{name}_random"].to_numpy(), "s", color=GREY, mfc="white", label="As many at random")
@@ -58,7 +59,8 @@ def _top_patches(axes: Axes, scores: pl.DataFrame) -> None:
 
 
 def bimodality(view: GlobalView) -> Figure:
-    regions, sized = view.regions, "n_variants" in view.regions.columns
+    regions = view.regions
+    sized = "n_variants" in view.regions.columns
     figure, (axes, *others) = style.panels(["Bimodality", *(["Variant density"] if sized else [])], height=3)
     varying = regions.drop_nulls("bimodality")
     axes.plot(*varying["mean", "bimodality"], "o", color=BLUE, alpha=0.6, mew=0, ms=_size(varying))

@@ -20,7 +20,8 @@ def funnel(stages: pl.DataFrame) -> Figure:
     """From a row per stage with `left` and `dropped`."""
     figure = Figure(figsize=(WIDTH, 0.6 + 0.27 * len(stages)))
     axes, y = figure.subplots(), range(len(stages))
-    left, dropped = stages["left"].to_numpy(), stages["dropped"].to_numpy()
+    left = stages["left"].to_numpy()
+    dropped = stages["dropped"].to_numpy()
     axes.barh(y, left, 0.66, color=BLUE)
     axes.barh(y, dropped, 0.66, left, color=PALE)
     for row, kept, lost in zip(y, left, dropped, strict=True):
@@ -117,7 +118,8 @@ def stratification(bands: pl.DataFrame, deciles: pl.DataFrame, *, quantitative: 
     keys = {}
     for axes, table in zip(row, shown.values(), strict=True):
         for number, model in enumerate(models):
-            part, colour = table.filter(model=model), COLOURS[number % len(COLOURS)]
+            part = table.filter(model=model)
+            colour = COLOURS[number % len(COLOURS)]
             axes.vlines(part["x"], *style.ends(part, "y"), color=colour, alpha=0.3, linewidth=0.8)
             look: dict[str, Any] = {
                 "marker": MARKERS[number],

@@ -142,7 +142,8 @@ def label_points(axes: Axes, points: Sequence[tuple[float, float, str]], others:
 
     A label that repeats one nearby, or finds no free place, is left out.
     """
-    marks, frame = axes.transData.transform(others), axes.get_window_extent().padded(1)
+    marks = axes.transData.transform(others)
+    frame = axes.get_window_extent().padded(1)
     taken = [item.get_window_extent() for item in [*axes.texts, axes.get_legend()] if item]
     written: list[tuple[str, float]] = []
     point = axes.figure.dpi / 72

@@ -55,7 +55,8 @@ def cluster_map(people: pl.DataFrame) -> Figure:
 
 
 def _draw_clusters(axes: Axes, people: pl.DataFrame, size: float) -> list[Line2D]:
-    keys, ring = [], {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": INK, "linewidth": 0.5}
+    keys = []
+    ring = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": INK, "linewidth": 0.5}
     for (number,), part in people.sort("cluster").group_by("cluster", maintain_order=True):
         points = part["umap_1", "umap_2"].to_numpy()
         axes.plot(*points.T, ls="", ms=size, mew=0, rasterized=True, **_look(number))
@@ -72,7 +73,8 @@ def cluster_profiles(patches: pl.DataFrame, genes: dict[str, str]) -> Figure:
     genome = Genome(table)
     numbers = table.filter(col("cluster") > 0)["cluster"].unique().sort()[:MOST_PANELS]
     figure = Figure(figsize=(WIDTH, 0.6 + 1.15 * len(numbers)))
-    column, labels = figure.subplots(len(numbers), sharex=True, squeeze=False)[:, 0], []
+    column = figure.subplots(len(numbers), sharex=True, squeeze=False)[:, 0]
+    labels = []
     for axes, number in zip(column, numbers, strict=True):
         part = table.filter(cluster=number).with_columns(x=genome.x())
         genome.draw(axes)
@@ -182,7 +184,8 @@ def associations(table: pl.DataFrame, genes: dict[str, str]) -> Figure:
     table = table.drop_nulls("r").with_columns(x=genome.x(), size=col("r").abs())
     names = table.sort("tiny", "p", -col("size"))["label"].unique(maintain_order=True)[:MOST_PANELS]
     figure = Figure(figsize=(WIDTH, 0.6 + 1.15 * len(names)))
-    column, labels = figure.subplots(len(names), sharex=True, sharey=True, squeeze=False)[:, 0], []
+    column = figure.subplots(len(names), sharex=True, sharey=True, squeeze=False)[:, 0]
+    labels = []
     for axes, name in zip(column, names, strict=True):
         part = table.filter(label=name)
         found = part.filter("significant").sort("size", descending=True)

@@ -58,7 +58,9 @@ class Hybrid(nn.Module):
         self.register_buffer("seen", seen)
         self.register_buffer("weight", torch.zeros(()))
         self.register_buffer("centre", torch.zeros(()))
-        self.n_patches, self.regression, rows = len(patch_sizes), regression, seen.numpy()
+        self.n_patches = len(patch_sizes)
+        self.regression = regression
+        rows = seen.numpy()
         theirs = Standardisation(standardisation.mean[rows], standardisation.sd[rows])
         self.transformer = Vader(shape, patch[seen].unique(return_counts=True)[1].tolist(), theirs)
 

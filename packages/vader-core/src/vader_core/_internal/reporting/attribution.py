@@ -64,7 +64,9 @@ def _filled(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def regions_section(view: GlobalView, windows: Sequence[Window]) -> Section:
-    regions, leading, genes = view.regions, view.leading(_LEADING), gene_names(view.regions)
+    regions = view.regions
+    leading = view.leading(_LEADING)
+    genes = gene_names(view.regions)
     people = counted(regions["people"][0], "person", "people")
     section = Section("Regions", f"No patch has any DARTH in these {people}: the model ignores genotypes.")
     section.tables = {"regions": guard_genes(regions), "correlations": correlations(regions)}

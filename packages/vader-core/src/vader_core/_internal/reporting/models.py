@@ -36,7 +36,9 @@ def trait_name(run: Run) -> str:
 
 
 def model_section(run: Run, genes: dict[str, str]) -> Section:
-    scoring, manifest, people = read_scoring(run), run.manifest, run.people()
+    scoring = read_scoring(run)
+    manifest = run.manifest
+    people = run.people()
     kind, parameters = scoring.trait, manifest.get("parameters", {})
     method = (
         f"VADEr (preset {parameters.get('preset')})"

@@ -124,10 +124,8 @@ def perturbation_section(path: Path, genes: dict[str, str]) -> Section:
         "middle half of the people, and lines 90%. Confirmed patches are bold."
     )
     for part in table.partition_by("cluster")[:MOST_PANELS]:
-        name, title = (
-            f"perturb_{part['cluster'][0]:.0f}",
-            f"Shuffling patches in {cluster_name(part['cluster'][0]).lower()}",
-        )
+        name = f"perturb_{part['cluster'][0]:.0f}"
+        title = f"Shuffling patches in {cluster_name(part['cluster'][0]).lower()}"
         section.blocks.append(Picture(name, title, reading, subgroups.perturbation(part, genes)))
         reading = "Read it as the figure above."
     return section
@@ -137,7 +135,8 @@ def associations_section(path: Path, genes: dict[str, str]) -> Section:
     numbers = ["people", "members", "r", "p", "q", "auc", "ap", "q_permutation"]
     table = read_result(path, ["label", "patch", *numbers, "significant", "tiny"])
     ranked = table.drop_nulls("r").sort("p", -col("r").abs(), maintain_order=True)
-    found, labels = ranked.filter("significant"), counted(table["label"].n_unique(), "label")
+    found = ranked.filter("significant")
+    labels = counted(table["label"].n_unique(), "label")
     section = Section("Associations", f"No patch's DARTH is significantly associated with any of {labels}.")
     if len(found):
         best = found.row(0, named=True)

@@ -54,7 +54,8 @@ def associate(
         for label in labels:
             known = ~np.isnan(label.values)
             if not np.array_equal(known, prepared_for):
-                associations, prepared_for = Associations(table.scores[known]), known
+                associations = Associations(table.scores[known])
+                prepared_for = known
             results.append(_test(label, associations, table.patches, permutations, seed))
             bar.update()
     result = rounded(pl.concat(results))

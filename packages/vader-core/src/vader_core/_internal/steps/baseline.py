@@ -76,7 +76,8 @@ def baseline(
         resume: Go on from the last whole trial, and leave a finished run alone.
         settings: Those of `ct` and `ldpred2`, such as `p`; docs/polygenic-scores.md lists them.
     """
-    output, sumstats = Path(output), Path(sumstats) if sumstats else None
+    output = Path(output)
+    sumstats = Path(sumstats) if sumstats else None
     _check_options(method, l1_ratio, sumstats)
     chosen = ScoreSettings.of(method, settings)
     saved_trials = unfinished(output)

@@ -53,15 +53,19 @@ def deletion(
         protective: Test the scores of `darth --protective`, for which a rise counts as a fall.
     """
     with staged_file(output, force=force) as built:
-        saved, patch_set, rng = open_run(run), open_patch_set(patches), np.random.default_rng(seed)
+        saved = open_run(run)
+        patch_set = open_patch_set(patches)
+        rng = np.random.default_rng(seed)
         saved.check_fits(patch_set)
         chosen = choose_device(device)
-        model, predictor = load_vader(saved, chosen), load_predictor(saved, chosen)
+        model = load_vader(saved, chosen)
+        predictor = load_predictor(saved, chosen)
         rows = np.sort(rng.permutation(_candidates(saved, patch_set, keep))[:max_people])
         sizes = patch_table(saved.variants)["n_variants"].to_numpy().astype(np.intp)
         if min(len(rows), len(sizes)) < 2:
             raise UserError(f"Deletion curves need 2 people and 2 patches, not {len(rows)} and {len(sizes)}.")
-        dosages, size = patch_set.dosages[rows], micro_batch or people_per_pass(model)
+        dosages = patch_set.dosages[rows]
+        size = micro_batch or people_per_pass(model)
         batches = [slice(start, start + size) for start in range(0, len(rows), size)]
 
         def explain(method: Callable) -> np.ndarray | None:
@@ -75,7 +79,8 @@ def deletion(
         if ATTENTION not in orders:
             log.info("The run's transformer has no weight, so there is no raw attention to compare with.")
         others = (rows + rng.integers(1, len(patch_set.ids), len(rows))) % len(patch_set.ids)
-        strangers, sign = patch_set.dosages[others], -1 if protective else 1
+        strangers = patch_set.dosages[others]
+        sign = -1 if protective else 1
         parts = []
         with progress("Deleting", total=len(rows), unit="people") as bar:
             for batch in batches:

@@ -116,7 +116,8 @@ def _parts_by_predictions(ids: list[str], marks: Mapping[Path, pl.DataFrame], wa
             f"No column {SPLIT!r} of the phenotypes or the predictions says who the {wanted} people are. "
             "Name one with --split-column or, if no model has seen any of these people, leave out --people."
         )
-    everything, parts = pl.concat(marks.values()), np.full(len(ids), "test", object)
+    everything = pl.concat(marks.values())
+    parts = np.full(len(ids), "test", object)
     for part in "validation", "train":
         parts[pl.Series(ids).is_in(everything.filter(split=part)["IID"].implode()).to_numpy()] = part
     return parts

@@ -59,7 +59,9 @@ def perturb(
     if all_patches and only_patches:
         raise UserError("--all-patches and --only-patch contradict each other. Give one.")
     check_target(Path(output), force=force)
-    saved, patch_set, clusters = open_run(run), open_patch_set(patches), Path(clusters)
+    saved = open_run(run)
+    patch_set = open_patch_set(patches)
+    clusters = Path(clusters)
     saved.check_fits(patch_set)
     columns = patch_columns(patch_set.variants)
     if unknown := [patch for patch in only_patches if patch not in columns]:

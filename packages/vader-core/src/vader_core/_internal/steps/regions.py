@@ -54,7 +54,8 @@ def regions(
     )
     gwas = Path(sumstats) if sumstats else None
     with staged_file(output, force=force) as built, house_style():
-        patch_set, table = open_patch_set(patches) if patches else None, read_darth(darth_file)
+        patch_set = open_patch_set(patches) if patches else None
+        table = read_darth(darth_file)
         source = richest([patch_set]) if patch_set else None
         weights = Path(effects) if effects else find_effects(source, gwas)
         view = annotate(

@@ -78,7 +78,8 @@ def report(
     audience = Audience(
         keep=keep, pheno=pheno, trait=trait, split_column=split_column, coding=coding, id_column=id_column
     )
-    given, folder = recognise([Path(path) for path in inputs]), output.with_suffix(".figures")
+    given = recognise([Path(path) for path in inputs])
+    folder = output.with_suffix(".figures")
     named = {"pheno": pheno, "keep": keep, "sumstats": sumstats, "effects": effects, "genes": genes}
     sources = given.paths | {name: [Path(path)] for name, path in named.items() if path}
     for path in (path for paths in sources.values() for path in paths):
@@ -192,7 +193,8 @@ def _sections(
     study: _Study, view: GlobalView | None, audience: Audience, person: str | None, close_ups: Sequence[str]
 ) -> Iterator[Section | None]:
     """One at a time, so that only one section's figures are in memory."""
-    given, genes = study.given, gene_names(view.regions) if view else {}
+    given = study.given
+    genes = gene_names(view.regions) if view else {}
     windows = view.windows(close_ups) if view else []
     predictions, clusters = given.one("predict"), given.one("cluster")
     scores = models.read_scores(predictions) if predictions else None

@@ -80,7 +80,8 @@ def train(
         if finished:
             return _confirm_finished(output, identity)
 
-        standardisation, folder = standardise(patch_set, split), unfinished(output)
+        standardisation = standardise(patch_set, split)
+        folder = unfinished(output)
         _make_ready(folder, world, resume=resume)
         start = start_hybrid if chosen.regression else start_transformer
         fitting = start(Job(patch_set, split, standardisation, chosen, world, folder, identity))

@@ -30,7 +30,8 @@ def choose_device(name: str = "auto") -> torch.device:
     kind = choices[0] if name == "auto" else name
     if kind != "cuda":
         return torch.device(kind)
-    index, count = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    count = torch.cuda.device_count()
     if index >= count:
         raise UserError(f"There are more processes than GPUs ({count}). Start fewer, or pass --device cpu.")
     torch.cuda.set_device(index)

@@ -64,7 +64,9 @@ class Trainer:
         validation: Labelled,
         world: World,
     ) -> None:
-        self.model, self.settings, self.world = model.to(world.device), settings, world
+        self.model = model.to(world.device)
+        self.settings = settings
+        self.world = world
         self.dosages, self.train, self.validation = dosages, train, validation
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
@@ -105,9 +107,8 @@ class Trainer:
         torch.manual_seed(int(rng.integers(1 << 62)) + self.world.rank)
         start, loss = time.perf_counter(), 0.0
         # Batches are equal to within one person: a last batch of a few would take a full step on their noise.
-        for step, batch in enumerate(
-            np.array_split(order, self.steps_per_epoch), done * self.steps_per_epoch
-        ):
+        batches = np.array_split(order, self.steps_per_epoch)
+        for step, batch in enumerate(batches, done * self.steps_per_epoch):
             rate = learning_rate(step, settings.epochs * self.steps_per_epoch, settings)
             loss += self.step(batch, rate)
             advance(len(batch))

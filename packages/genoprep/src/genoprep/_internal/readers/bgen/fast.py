@@ -77,7 +77,8 @@ def decode(
 def _read(handle: BinaryIO, records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The bytes of `records`, and the records with their places in those bytes."""
     runs = list(_runs(records))
-    raw, moved = np.empty(sum(end - start for _, start, end in runs), np.uint8), records.copy()
+    raw = np.empty(sum(end - start for _, start, end in runs), np.uint8)
+    moved = records.copy()
     at = 0
     for rows, start, end in runs:
         filled = os.preadv(handle.fileno(), [raw[at : at + end - start].data], start)
@@ -101,7 +102,9 @@ def _libdeflate() -> ctypes.CDLL | None:
 
     None for a build that hides it.
     """
-    library, address, size = ctypes.CDLL(deflate._deflate.__file__), ctypes.c_size_t, ctypes.c_size_t
+    library = ctypes.CDLL(deflate._deflate.__file__)
+    address = ctypes.c_size_t
+    size = ctypes.c_size_t
     try:
         library.libdeflate_alloc_decompressor.restype = address
         library.libdeflate_free_decompressor.argtypes = [address]

@@ -136,5 +136,6 @@ def _spans(sites: Sites, names: dict[str, str]) -> Iterator[tuple[str, int, int]
         if name in sites.intervals:
             starts, ends = sites.intervals[name]
             apart = starts[1:] - ends[:-1] > LONGEST_REF
-            lows, highs = starts[np.r_[True, apart]].tolist(), ends[np.r_[apart, True]].tolist()
+            lows = starts[np.r_[True, apart]].tolist()
+            highs = ends[np.r_[apart, True]].tolist()
             yield from ((spelling, low, high) for low, high in zip(lows, highs, strict=True))

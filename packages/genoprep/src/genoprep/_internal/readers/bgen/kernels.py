@@ -126,7 +126,10 @@ def decode_record(data: np.ndarray, everyone: np.ndarray, people: np.ndarray, do
     n = len(everyone)
     if len(data) < 10 + n or _number(data, 0, 4) != n or _number(data, 4, 2) != 2:
         return DECLINED
-    flags, phased, bits, packed = data[8 : 8 + n], data[8 + n], int(data[9 + n]), data[10 + n :]
+    flags = data[8 : 8 + n]
+    phased = data[8 + n]
+    bits = int(data[9 + n])
+    packed = data[10 + n :]
     unusual = np.uint8(0)
     for i in range(n):
         unusual = np.uint8(unusual | (flags[i] ^ 2))
@@ -184,7 +187,8 @@ def inflate_and_decode(
     """
     for record in range(len(records)):
         start, end, row = records[record, 0], records[record, 1], records[record, 2]
-        stored, length = raw[start + 4 : end], _number(raw[:end], start, 4)
+        stored = raw[start + 4 : end]
+        length = _number(raw[:end], start, 4)
         if length <= len(room) and not inflate(
             inflater, stored.ctypes.data, len(stored), room.ctypes.data, length, 0
         ):

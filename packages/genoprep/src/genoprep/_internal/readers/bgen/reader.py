@@ -107,7 +107,8 @@ class BgenReader(Reader):
             problem = f"has a record of {n_alleles.max():,} alleles, which is above the limit of"
             raise InputError(self.path, f"{problem} {MAX_RECORD_DOSAGES:,} dosages. Split or remove it.")
         dosages = np.empty((len(variants), len(people)), np.float32)
-        haploid, problems = np.full(len(variants), -1.0), _NO_PROBLEM.new_from_index(0, len(variants))
+        haploid = np.full(len(variants), -1.0)
+        problems = _NO_PROBLEM.new_from_index(0, len(variants))
         with self.path.open("rb", buffering=0) as handle:
             if compiled and (n_alleles == 2).any():
                 from . import fast

@@ -68,7 +68,8 @@ class Scores:
 
     def _keys(self) -> list[pl.Expr]:
         name = pl.col("id").fill_null(".")
-        ref, alt = pl.col("ref").str.to_uppercase(), pl.col("alt").str.to_uppercase()
+        ref = pl.col("ref").str.to_uppercase()
+        alt = pl.col("alt").str.to_uppercase()
         parts = [pl.min_horizontal(ref, alt), pl.max_horizontal(ref, alt)] if self._has_alleles else [name]
         return [pl.concat_str("pos", *parts, separator=":").hash().alias("site"), name.hash()]
 

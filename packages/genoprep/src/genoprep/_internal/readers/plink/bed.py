@@ -39,7 +39,8 @@ class BedReader(Fileset):
         self._check_last_byte()
 
     def _check_size(self) -> None:
-        size, expected = self.path.stat().st_size, len(_MAGIC) + self.n_records * self._width
+        size = self.path.stat().st_size
+        expected = len(_MAGIC) + self.n_records * self._width
         if size != expected:
             raise InputError(
                 self.path,

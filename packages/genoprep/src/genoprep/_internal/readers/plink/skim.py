@@ -90,7 +90,8 @@ def skim(text: bytes, width: int, columns: Mapping[str, int]) -> Skimmed | None:
 def _skim(
     data: np.ndarray, width: int, pos: int, ref: int, alt: int, lines: np.ndarray, changes: np.ndarray
 ) -> tuple[int, int]:
-    text, cells = (data.ctypes.data, len(data)), np.zeros(width + WIDTH + 1, np.int64)
+    text = (data.ctypes.data, len(data))
+    cells = np.zeros(width + WIDTH + 1, np.int64)
     n_lines = n_changes = start = previous = 0
     while start < len(data) - WIDTH:
         at, n_cells, length, after_mark, any_comma = start, 0, WIDTH, 1, 0

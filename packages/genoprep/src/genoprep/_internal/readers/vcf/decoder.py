@@ -55,7 +55,8 @@ class Decoder:
         self._path, self._header, self._scan = path, header, scan
         self._parser = TextParser(header)
         self._ploidy = Ploidy(path, header.samples, options.sex, options.build or build, self._haploid_values)
-        self._work, self._record_work = 0, len(header.samples) + RECORD_COST
+        self._work = 0
+        self._record_work = len(header.samples) + RECORD_COST
         self._told = options.told
 
     def expect(self, sites: Sites | None) -> None:

@@ -45,7 +45,8 @@ def decode_rows(
     done: np.ndarray,
 ) -> None:
     """Fill the rows of `dosages` and `haploid` that `plans` describe, and mark those that are `done`."""
-    text, everybody = (np.int64(data.ctypes.data), len(data)), len(people) == n_samples
+    text = (np.int64(data.ctypes.data), len(data))
+    everybody = len(people) == n_samples
     scratch = np.empty(n_samples, np.float32)
     edges, cuts = np.empty(n_samples + 2 * WIDTH, np.int64), np.empty((3, n_samples), np.int64)
     for row in range(len(plans)):
@@ -215,7 +216,8 @@ def _read_cells(text: Text, plan: np.ndarray, edges: np.ndarray, values: np.ndar
             else:
                 last = _numbers(text, at, stop, count - 1)[1]
                 norm = 1 if abs(total - 1) < UNSCALED_SUM + 1e-6 else total
-                ploidy, value = count - 1, min((total - own + last) / norm, 2) if total else np.nan
+                ploidy = count - 1
+                value = min((total - own + last) / norm, 2) if total else np.nan
                 if not 2 <= count <= 3 or highest > 1:
                     return -1
         if value == DECLINED:
@@ -272,7 +274,9 @@ def _numbers(text: Text, at: int, stop: int, which: int) -> tuple[int, float, fl
     while True:
         value, at = _number(text, at)
         own = value if count == which else own
-        count, total, highest = count + 1, total + value, max(highest, value)
+        count = count + 1
+        total = total + value
+        highest = max(highest, value)
         if value == DECLINED or (at < stop and byte_at(text, at) != COMMA and byte_at(text, at) != COLON):
             return -1, own, total, highest
         if at >= stop or byte_at(text, at) == COLON:

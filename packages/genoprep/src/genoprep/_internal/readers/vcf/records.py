@@ -115,7 +115,8 @@ class TextRecord:
     def _column(self, key: str, valid: re.Pattern[bytes]) -> bytes:
         """One field of everybody. It is checked here because htslib reads some faults as 0."""
         place = self.keys.index(key)
-        texts, prefix = {}, b"/|" if key == "GT" and self._parser.leading_phase else b""
+        texts = {}
+        prefix = b"/|" if key == "GT" and self._parser.leading_phase else b""
         for cell, fields in self._fields.items():
             texts[cell] = (fields[place].strip().lstrip(prefix) if place < len(fields) else b"") or b"."
             if not valid.fullmatch(texts[cell]):

@@ -39,7 +39,8 @@ def ldpred2_auto(
     """The posterior mean of the joint effects behind `marginal`. It does not depend on `threads`."""
     scores = ld_scores(ld)
     h2 = float(np.clip(ld_score_regression(n * marginal**2 / (1 - marginal**2), n, scores), LEAST_H2, 1))
-    evidence, stop = Evidence(ld, marginal, n, float(scores.mean())), Event()
+    evidence = Evidence(ld, marginal, n, float(scores.mean()))
+    stop = Event()
 
     def run(p: float, rng: np.random.Generator) -> Chain | None:
         return run_chain(evidence, p=p, h2=h2, burn_in=burn_in, sweeps=sweeps, rng=rng, bar=bar, stop=stop)
