@@ -58,6 +58,7 @@ _FAR = [
     for dx, dy in [(0, 16), (8, 14), (10, -12), (0, 25), (10, 23), (16, 0), (10, 33), (10, -22)]
     for side in (1, -1)
 ]
+_UPRIGHT = [(-3, -4), (3, -4)]  # or, as a last resort, down along its stem
 _CLEARANCE = 6  # points between a label and any other mark, which it might seem to name
 _SAME_PLACE = 30  # points, within which a label is not repeated
 
@@ -154,13 +155,15 @@ def label_points(axes: Axes, points: Sequence[tuple[float, float, str]], others:
             continue
         rivals = marks[others[:, 0] != x]  # not its own stem
         other_heads = axes.transData.transform(heads[heads[:, 0] != x])
-        for dx, dy in dict.fromkeys(_NEAR + _FAR):
+        for dx, dy in dict.fromkeys(_NEAR + _FAR + _UPRIGHT):
             align = "center" if dx == 0 else "left" if dx > 0 else "right"
             look: dict[str, Any] = {"textcoords": "offset points", "ha": align, "va": "center", "size": 6.5}
+            if upright := (dx, dy) in _UPRIGHT:
+                look |= {"rotation": 90, "va": "top"}
             trial = axes.annotate(text, (x, y), (dx, dy), **look)
             box = trial.get_window_extent().padded(2)
             trial.remove()
-            near = (dx, dy) in _NEAR
+            near = upright or (dx, dy) in _NEAR
             if frame.count_contains(box.corners()) == 4 and not (
                 box.count_overlaps(taken)
                 or box.count_contains(marks)
