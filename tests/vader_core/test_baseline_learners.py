@@ -57,6 +57,8 @@ def test_logistic_equals_scikit_learns_elastic_net(task, ratio):
     )
     l1, l2 = learner.penalties(choice)
     peer = LogisticRegression(C=1 / len(train) / (l1 + l2), l1_ratio=l1 / (l1 + l2), solver="saga", tol=1e-9)
+    if peer.get_params().get("penalty") == "l2":  # before scikit-learn 1.8, which goes by l1_ratio alone
+        peer.set_params(penalty="elasticnet")
     peer.fit(standardised(task, train), train.labels)
     model = learner.fit(choice, 0)
     expected = peer.decision_function(standardised(task, task.split.validation))

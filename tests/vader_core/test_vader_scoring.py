@@ -177,7 +177,7 @@ def test_the_commands_run_with_a_file_and_flags(tiny_cohort, tmp_path):
         assert "--force" in command(*words).stderr
     swapped = command("predict", tiny_cohort.patches, tmp_path / "run", "-o", tmp_path / "x.tsv")
     assert "is a patch set" in swapped.stderr
-    assert "'many'" in command("train", tiny_cohort.patches, "--batch-size", "many").stderr
+    assert "many" in command("train", tiny_cohort.patches, "--batch-size", "many").stderr
     assert command("--version").stdout.startswith("vader-core, version ")
 
 
