@@ -1,7 +1,9 @@
 """What every public function does with its arguments, shown on `split` and `prepare`."""
 
+import json
 import pickle
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -24,6 +26,7 @@ def split(pheno, **options):
 
 def test_one_value_stands_for_a_list_of_one(pheno):
     assert split(pheno, stratify="site").equals(split(pheno, stratify=["site"], force=True))
+    assert split(pheno, stratify=None, force=True).equals(split(pheno, force=True))
 
 
 @pytest.mark.parametrize(
@@ -48,6 +51,22 @@ def test_force_replaces_no_input(pheno):
     with pytest.raises(UserError, match="is an input"):
         split(pheno, output=pheno, force=True)
     assert pheno.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["patches/a.bed", "patches/a", "patches/*.bed", "*/a.bed"])
+def test_force_replaces_no_folder_that_holds_the_genotypes_however_they_are_named(tmp_path, name):
+    folder = tmp_path / "patches"
+    genoprep.convert(random_sample().write(tmp_path / "first.bed"), output=folder)
+    bed = random_sample().write(folder / "a.bed")
+    for given in tmp_path / name, iter([tmp_path / name]):
+        with pytest.raises(UserError, match="is an input"):
+            genoprep.convert(given, output=folder, force=True)
+    assert bed.exists()
+
+
+def test_numpy_numbers_are_recorded_as_numbers(tmp_path):
+    genoprep.simulate(output=tmp_path / "study", n_people=np.int64(30), n_patches=12)
+    assert json.loads((tmp_path / "study/manifest.json").read_text())["parameters"]["n_people"] == 30
 
 
 def test_a_name_that_promises_commas_is_warned_of(pheno, caplog):

@@ -158,7 +158,7 @@ def test_sparsity_silences_variants_without_an_effect(fit):
     assert lengths[1.5].median() < lengths[0].median() / 3
 
 
-@pytest.mark.parametrize(("name", "value"), [("seed", 1), ("beta1", 0.5), ("beta2", 0.5)])
+@pytest.mark.parametrize(("name", "value"), [("seed", np.int64(1)), ("beta1", 0.5), ("beta2", 0.5)])
 def test_another_seed_or_momentum_gives_another_run(tiny_run, fit, name, value):
     assert not history(fit(**{name: value})).equals(history(tiny_run))
 

@@ -43,6 +43,7 @@ class ScoreSettings:
     @classmethod
     def of(cls, method: str, options: Mapping[str, Any]) -> "ScoreSettings":
         """The defaults, with `options`. Stops at one that `method` does not take."""
+        options = {name: value for name, value in options.items() if value is not None}
         for name in options:
             if name not in _TAKEN_BY.get(method, ()):
                 raise UserError(f"{method} does not take {flag(name)}. Leave it out.")

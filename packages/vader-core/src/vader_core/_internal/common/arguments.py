@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
+from glob import glob
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -37,7 +38,8 @@ class Limits:
             return
         words = {"at least": self.least, "above": self.above, "at most": self.most, "below": self.below}
         bounds = " and ".join(f"{word} {limit:,}" for word, limit in words.items() if math.isfinite(limit))
-        raise UserError(f"{name} is {value!r}, but must be a {'whole ' * (kind is int)}number, {bounds}.")
+        sort = "whole " if kind is int else "finite " if value == math.inf else ""
+        raise UserError(f"{name} is {value!r}, but must be a {sort}number, {bounds}.")
 
 
 Count = Annotated[int, Limits(least=1)]
@@ -83,6 +85,9 @@ def flag(name: str) -> str:
 
 def _checked(name: str, hint: Any, value: Any) -> Any:
     form, parts = get_origin(hint), get_args(hint)
+    value = _plain(value)
+    if form is Sequence and value is None:
+        return []
     if form is Sequence:
         several = isinstance(value, Iterable) and not isinstance(value, str)
         return [_checked(name, parts[0], each) for each in (value if several else [value])]
@@ -93,6 +98,15 @@ def _checked(name: str, hint: Any, value: Any) -> Any:
     elif parts[1:] == (NoneType,) and value is not None:
         return _checked(name, parts[0], value)
     return value
+
+
+def _plain(value: Any) -> Any:
+    """With Python's numbers for numpy's, and lists for iterators, which could be read only once."""
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, Iterator):
+        return list(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _paths(values: Mapping[str, Any], hints: Mapping[str, Any]) -> Iterator[Path]:
@@ -113,8 +127,9 @@ def _paths(values: Mapping[str, Any], hints: Mapping[str, Any]) -> Iterator[Path
 
 def _protect(output: Path, inputs: Iterable[Path]) -> None:
     """Not even --force may replace what the command reads, or genotypes."""
-    for path in inputs:
-        if path.exists() and path.resolve().is_relative_to(output.resolve()):
+    for path in inputs:  # which may be a pattern, or the prefix of a file set
+        named = [path, *map(Path, glob(str(path)))]  # noqa: PTH207
+        if output.exists() and any(each.resolve().is_relative_to(output.resolve()) for each in named):
             raise UserError(
                 f"{path} is an input, and writing {output} would replace it. Choose another name."
             )

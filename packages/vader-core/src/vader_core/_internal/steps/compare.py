@@ -99,6 +99,7 @@ def compare(
     separate.check(phenotypes)
     chosen_device = choose_device(device)
     for_scores = {f.name: settings.pop(f.name) for f in fields(ScoreSettings) if f.name in settings}
+    for_scores = {name: value for name, value in for_scores.items() if value is not None}
     recipe = load_settings(preset, file=config, changes=settings).recipe()
     entries = plan(methods, patches, store=store, pgs=pgs, sumstats=sumstats, test=test_patches)
     first = entries[0].sources[0]
