@@ -3,13 +3,13 @@
 import polars as pl
 from click.testing import CliRunner
 
-import genoprep._internal.cli
-import vader_core._internal.cli
+from genoprep._internal.cli import main as genoprep
+from vader_core._internal.cli import main as vader_core
 
 
 def test_every_method_predicts_albinism(corpus, tmp_path, monkeypatch):
     def run(program, *words):
-        result = CliRunner().invoke(program.cli.main, [str(word) for word in words])
+        result = CliRunner().invoke(program, [str(word) for word in words])
         assert result.exit_code == 0, result.output
 
     monkeypatch.chdir(tmp_path)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from bed_reader import open_bed
 
-from vader_core._internal.common.traits import SPECIALS, Traits
+from .traits import SPECIALS, Traits
 
 SIMULATED = ("additive", "carrier", "mixed", "null", *SPECIALS)
 # Named before any model was fitted to them. The model was developed on other traits of these species.
