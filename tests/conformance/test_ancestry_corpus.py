@@ -40,9 +40,9 @@ def test_held_out_people_get_their_super_population(corpus, people, tmp_path):
         assert flagged < 0.02
 
 
-@pytest.mark.parametrize(("absent", "least"), [("AFR", 0.9), ("EAS", 0.3)])
+@pytest.mark.parametrize(("absent", "least"), [("AFR", 0.9), ("EAS", 0.75), ("AMR", 0.75)])
 def test_an_ancestry_that_the_reference_lacks_is_flagged(corpus, people, tmp_path, absent, least):
-    """Without East Asians, the components place many of them among the Americans."""
+    """Absent Europeans are not flagged, since they lie among the admixed Americans."""
     flagged = assign(corpus, tmp_path, people, people["superpop"] == absent)["outlier"].mean()
     print(f"{flagged:.0%} flagged")
     assert flagged > least

@@ -2,7 +2,7 @@
 
 One cluster a label would misplace admixed people, who lie along a line between tight groups. So a label
 gets several clusters, and distances are measured in its own spread around them. One run of k-means is
-arbitrary at the edges, so coarser and finer runs are pooled.
+arbitrary at the edges, so labels pool coarser and finer runs, and distances are the mean of several.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from scipy.special import chdtri, logsumexp
 _PEOPLE_PER_CLUSTER = 30  # for distances and outliers
 _POOLED_SIZES = (1000, 60, 30, 20, 15)  # people per cluster, for labels
 _MOST_CLUSTERS = 16
-_STARTS = 10
+_DISTANCE_RUNS = 10
 _POOLED_STARTS = 2
 _PRIOR_PEOPLE = 3  # the weight of the spread of all labels in that of each, which steadies a small label
 _OUTLIER_CHANCE = 1e-6
@@ -59,15 +59,22 @@ def assign_ancestry(scores: np.ndarray, reference: np.ndarray, labels: np.ndarra
     names, codes = np.unique(labels, return_inverse=True)
     groups = [reference[codes == code] for code in range(len(names))]
     rng = np.random.default_rng(0)
-    clusters = _cluster(rng, groups, _PEOPLE_PER_CLUSTER, _STARTS)
+    runs = [_cluster(rng, groups, _PEOPLE_PER_CLUSTER, starts=1) for _ in range(_DISTANCE_RUNS)]
     # The leading components, one a label, part the labels. The rest are largely noise, so they count once.
     evidence = [_evidence(rng, scores[:, :k], [g[:, :k] for g in groups]) for k in (len(names), None)]
     best = np.sum(evidence, axis=0).argmax(axis=0)
-    distances = np.column_stack([label.distances(scores) for label in clusters])
-    usual = np.concatenate([label.distances(group) for label, group in zip(clusters, groups, strict=True)])
+    usual, nearest = _distances(runs, reference, codes), _distances(runs, scores, best)
     limit = max(np.sqrt(chdtri(scores.shape[1], _OUTLIER_CHANCE)), np.quantile(usual, _OUTLIER_QUANTILE))
-    nearest = distances[np.arange(len(scores)), best]
     return Assignment(names[best], nearest, nearest > limit)
+
+
+def _distances(runs: list[list[_Clusters]], scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """From each person to the nearest cluster of their own label, averaged over clusterings."""
+    total = np.zeros(len(scores))
+    for run in runs:
+        for code, label in enumerate(run):
+            total[codes == code] += label.distances(scores[codes == code])
+    return total / len(runs)
 
 
 def _evidence(rng: np.random.Generator, scores: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
