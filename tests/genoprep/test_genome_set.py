@@ -255,3 +255,18 @@ def test_a_store_that_was_cut_to_the_hits_is_warned_of(prepare, tmp_path, caplog
     genoprep.convert(FIRST.write(tmp_path / "a.bed"), sumstats=gwas, p=5e-4, output=tmp_path / "cut")
     prepare(tmp_path / "cut", gwas=FIRST)
     assert "was cut to p ≤ 0.0005" in caplog.text
+
+
+def test_each_set_has_the_rsid_of_the_genotypes_or_else_of_the_gwas(prepare):
+    cohort = replace(FIRST, ids=["chip-1", "RS7_G", "1:5:A:G;rs8", *["."] * 37])
+    gwas = replace(FIRST, ids=["rs1", "rs2", "rs3", "markers4", *(f"rs{i}" for i in range(5, 41))])
+    study = prepare(cohort, gwas=gwas)
+    assert read(study / "a/genome/variants.tsv")["id"][:5].fill_null("NA").to_list() == [
+        "rs1",
+        "rs7",
+        "rs8",
+        "NA",
+        "rs5",
+    ]
+    assert read(study / "a/p5e-4/variants.tsv")["id"].to_list() == ["rs1"]
+    assert "id" not in read(prepare(FIRST) / "a/genome/variants.tsv")

@@ -27,3 +27,8 @@ def patch_name(window_bp: int) -> pl.Expr:
     """`8:128000001-128250000`, from `chrom` and `pos`."""
     first = (pl.col("pos") - 1) // window_bp * window_bp + 1
     return pl.format("{}:{}-{}", "chrom", first, first + window_bp - 1).alias("patch")
+
+
+def rsid(ids: pl.Expr) -> pl.Expr:
+    """`rs12` for `rs12`, `RS12_G` or `1:5:A:G;rs12`, and null for any other ID."""
+    return ids.str.extract(r"(?i)(?:^|[^a-z\d])(rs\d+)").str.to_lowercase()

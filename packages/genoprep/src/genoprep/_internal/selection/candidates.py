@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from ..base.loci import rsid
 from ..effects import STATISTICS, Effects
 from ..genome.outcomes import count_outcomes
 from ..genome.variants import IDENTITY, IS_SNP, reverse_complement
@@ -28,7 +29,8 @@ class Candidates:
 
     `table` has `chrom`, `pos`, `calls`, `status` and `dropped_in`; for cohort i, its `record{i}` and whether
     to `swap{i}` that; the `STATISTICS`, and `no_effect`, which is null or why they are empty; `information`,
-    the variance of the true dosage that the cohort sees; and whether it is a `plain` SNP, no palindrome.
+    the variance of the true dosage that the cohort sees; whether it is a `plain` SNP, no palindrome; and the
+    GWAS's rsID, as `id`.
     """
 
     table: pl.DataFrame
@@ -64,6 +66,7 @@ def find_candidates(
             table.select(
                 col("chrom", "pos", "calls", "status", "dropped_in", *STATISTICS, "no_effect"),
                 col(r"^(record|swap)\d+$"),
+                id="gwas_id",
                 information=(quality * 2 * col("af") * (1 - col("af"))).cast(pl.Float32),
                 plain=(IS_SNP & (col("ref") != reverse_complement(col("alt")))).fill_null(False),
             )
@@ -97,7 +100,9 @@ def _relate(
 
 def _without_effects(records: pl.DataFrame) -> pl.DataFrame:
     return records.with_columns(
-        **dict.fromkeys(STATISTICS, pl.lit(None, pl.Float64)), no_effect=pl.lit("absent")
+        **dict.fromkeys(STATISTICS, pl.lit(None, pl.Float64)),
+        no_effect=pl.lit("absent"),
+        gwas_id=pl.lit(None, pl.String),
     )
 
 
@@ -126,7 +131,11 @@ class _Gwas:
         found = matched.filter(col("row").is_not_null(), settled | col("status").is_in(AMBIGUOUS))
         found = found.with_columns(beta=pl.when("swap").then(0 - col("beta")).otherwise("beta"))
         found = found.select(
-            "row", pl.when(settled).then(col(STATISTICS)).name.keep(), reason="status", found=True
+            "row",
+            pl.when(settled).then(col(STATISTICS)).name.keep(),
+            reason="status",
+            gwas_id=rsid(col("id")),
+            found=True,
         )
         table = records.with_row_index("row").join(
             found.unique("row", keep="first"), on="row", how="left", maintain_order="left"

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ..base.errors import UserError, examples
-from ..base.loci import genome_order, patch_name
+from ..base.loci import genome_order, patch_name, rsid
 from ..base.outputs.manifest import write_manifest
 from ..base.progress import progress
 from ..base.stored import MISSING
@@ -41,11 +41,17 @@ def assign_patches(variants: pl.DataFrame, window_bp: int) -> pl.DataFrame:
 
 
 def with_records(matched: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
-    """`matched` with the `af` and `coverage` of each variant's record, and `row` only where it is usable."""
+    """`matched` with the `af` and `coverage` of each variant's record, and `row` only where it is usable.
+
+    `rsid` is the record's, or else the one that the variant was asked for with.
+    """
     usable = matched.with_columns(row=pl.when(col("status").is_null()).then("row"))
-    own = records.select("af", "missing", "multiallelic").select(pl.all().gather(usable["row"]))
+    own = records.select("af", "missing", "multiallelic", rsid(col("id"))).select(
+        pl.all().gather(usable["row"])
+    )
     return usable.with_columns(
         af=pl.when("swap").then(1 - own["af"]).otherwise(own["af"]),
+        rsid=pl.coalesce(own["id"], rsid(col("id"))),
         multiallelic=own["multiallelic"].fill_null(False),
         coverage=(1 - own["missing"]).fill_null(0),
     )
@@ -73,8 +79,11 @@ class PatchSet:
         known = [
             each for each in [*STATISTICS, "scored_allele"] if each in variants and variants[each].count()
         ]
+        ids = {"id": "rsid"} if variants["rsid"].count() else {}
         tables = {
-            "variants": variants.select("variant", "patch", col("af").round(7), *known, "multiallelic"),
+            "variants": variants.select(
+                "variant", "patch", col("af").round(7), *known, "multiallelic", **ids
+            ),
             "patches": patches.with_columns(col("coverage").round(6)),
             "samples": self.cohort.samples.select("IID", coverage=pl.Series(coverage.round(6))),
         }

@@ -16,10 +16,10 @@ from ..base.stored import MISSING, SCALE
 from ..base.tables.frames import to_polars
 from ..base.tables.text import plain_name
 
-EFFECTS: dict[str, Any] = dict.fromkeys(
+OPTIONAL: dict[str, Any] = dict.fromkeys(
     ["af", "beta", "standard_error", "neg_log_10_p_value", "n"], pl.Float64
 )
-EFFECTS |= dict.fromkeys(["scored_allele", "model"], pl.String)
+OPTIONAL |= dict.fromkeys(["scored_allele", "model", "id"], pl.String)
 _VARIANT = r"^(?i:chr)?(?<chrom>[^:\s]+):(?<pos>\d{1,12}):(?<ref>[^:\s_]+):(?<alt>[^:\s_]+|<\S+>)$"
 ROUNDING = 1e-3  # by which an imputed dosage may pass 0 or 2
 _LABELS = set(map(plain_name, [*ID_COLUMNS, "FID"]))
@@ -70,7 +70,7 @@ def variant_table(variants: Any, window_bp: int) -> pl.DataFrame:
     if "effect_allele" in table and (table["effect_allele"].str.to_uppercase() != loci["alt"]).any():
         raise UserError("variants has effects that are not for ALT. Match them with genoprep.harmonize.")
     with _must_be_numbers("The effects in variants"):
-        effects = [table[name].cast(kind) for name, kind in EFFECTS.items() if name in table]
+        effects = [table[name].cast(kind) for name, kind in OPTIONAL.items() if name in table]
     loci = loci.with_columns(effects).with_row_index("column").sort(genome_order("ref", "alt"))
     return loci.select("variant", patch_name(window_bp), *(each.name for each in effects), "column")
 

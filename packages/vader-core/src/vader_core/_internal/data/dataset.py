@@ -12,16 +12,17 @@ from numpy.typing import ArrayLike
 
 from ..base.arguments import Kilobases, checked
 from ..base.errors import InputError, UserError, examples
-from ..base.loci import build_name, genome_order, patch_name
+from ..base.loci import build_name, genome_order, patch_name, rsid
 from ..base.outputs.manifest import MANIFEST, read_manifest
 from ..base.people.joining import unique_ids
 from ..base.sources import DataFrame, StrPath
 from ..base.stored import map_array, unpack
 from ..base.tables.text import read_tsv
-from .arrays import EFFECTS, from_arrays
+from .arrays import OPTIONAL, from_arrays
 from .dosages import VariantMajor
 
 WINDOW_KB = 250  # a store has no patches, but a model must
+_RSID = rsid(pl.col("^id$"))  # if there is such a column
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +33,8 @@ class Dataset:
 
     Attributes:
         ids: The people, in the order of the rows.
-        variants: `variant` and `patch` for each column, in genome order, and any effects from a GWAS.
+        variants: `variant` and `patch` for each column, in genome order; any effects from a GWAS; and
+            any rsID, as `id`.
         dosages: A byte each: 127 × the ALT dosage, or 255 if that is missing. `read` gives floats.
         manifest: How the data were made, and their `build`.
         folder: Where they lie, or None for arrays.
@@ -122,6 +124,15 @@ def select_variants(data: Dataset, variants: pl.DataFrame) -> Dataset:
     return replace(data, variants=wanted, dosages=cast(np.ndarray, dosages))
 
 
+def with_ids(variants: pl.DataFrame, source: pl.DataFrame) -> pl.DataFrame:
+    """`variants` with each one's `id` in `source`, if that has any."""
+    if "id" not in source or not source["id"].count():
+        return variants
+    return variants.join(
+        source["variant", "id"].unique("variant"), on="variant", how="left", maintain_order="left"
+    )
+
+
 def patch_table(variants: pl.DataFrame) -> pl.DataFrame:
     """`patch` and `n_variants` for each run of variants with one patch."""
     return variants["patch"].rle().struct.unnest().select(patch="value", n_variants="len")
@@ -145,7 +156,8 @@ def _open(folder: Path, *kinds: str) -> Dataset:
 
 
 def _open_patch_set(folder: Path, manifest: dict[str, Any]) -> Dataset:
-    variants = read_tsv(folder / "variants.tsv", {"variant": pl.String, "patch": pl.String}, EFFECTS)
+    variants = read_tsv(folder / "variants.tsv", {"variant": pl.String, "patch": pl.String}, OPTIONAL)
+    variants = variants.with_columns(_RSID)
     ids, dosages = _open_dosages(folder, len(variants), by_variant=False)
     if variants["patch"].has_nulls() or len(patch_table(variants)) != variants["patch"].n_unique():
         raise InputError(folder / "variants.tsv", "is not in genome order. Make the patch set again.")
@@ -153,13 +165,14 @@ def _open_patch_set(folder: Path, manifest: dict[str, Any]) -> Dataset:
 
 
 def _open_store(folder: Path, manifest: dict[str, Any]) -> Dataset:
-    records = read_tsv(folder / "variants.tsv", {"variant": pl.String, "chrom": pl.String, "pos": pl.Int64})
+    required = {"variant": pl.String, "chrom": pl.String, "pos": pl.Int64}
+    records = read_tsv(folder / "variants.tsv", required, {"id": pl.String})
     ids, array = _open_dosages(folder, len(records), by_variant=True)
     if records["pos"].has_nulls():
         raise InputError(folder / "variants.tsv", "has a variant without a position. Make the store again.")
     records = records.with_row_index("record").unique("variant", keep="first").sort(genome_order("variant"))
     dosages = cast(np.ndarray, VariantMajor(array, records["record"].cast(pl.Int64).to_numpy()))
-    variants = records.select("variant", patch_name(1000 * WINDOW_KB))
+    variants = records.select("variant", patch_name(1000 * WINDOW_KB), _RSID)
     return Dataset(ids, variants, dosages, manifest | {"window_bp": 1000 * WINDOW_KB}, folder)
 
 

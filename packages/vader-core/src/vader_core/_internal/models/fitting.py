@@ -8,7 +8,7 @@ import torch
 
 from ..base.errors import UserError
 from ..base.outputs.manifest import new_manifest
-from ..data.dataset import Dataset
+from ..data.dataset import Dataset, with_ids
 from ..data.split import Phenotypes, Split
 from ..network.world import World
 from .baseline import Baseline
@@ -45,7 +45,8 @@ def fit_model(method: Method, job: Job, phenotypes: Phenotypes | None = None, **
         window_bp=data.manifest.get("window_bp"),
         **facts | fitted.facts | calibration,
     )
-    model = Model(manifest, fitted.variants["variant", "patch"].with_columns(**vars(fitted.standardisation)))
+    variants = fitted.variants["variant", "patch"].with_columns(**vars(fitted.standardisation))
+    model = Model(manifest, with_ids(variants, data.variants))
     parts = {"train": split.train, "validation": split.validation}
     people = [(data.ids[row], name) for name, part in parts.items() for row in part.rows]
     model.people = pl.DataFrame(people, schema=["IID", "split"], orient="row")

@@ -221,8 +221,10 @@ def open_run(run: ModelLike) -> Model:
         )
     manifest, path = read_manifest(folder, "run"), folder / "variants.tsv"
     variants = read_tsv(
-        path, {"variant": pl.String, "patch": pl.String, "mean": pl.Float64, "sd": pl.Float64}
-    )
+        path,
+        {"variant": pl.String, "patch": pl.String, "mean": pl.Float64, "sd": pl.Float64},
+        {"id": pl.String},
+    ).with_columns(pl.col("^id$").replace("NA", None))
     if variants.is_empty() or not np.isfinite(variants.select("mean", "sd").to_numpy()).all():
         raise InputError(path, "lacks means or SDs. Copy the run again.")
     return Model(manifest, variants, folder)
