@@ -7,6 +7,7 @@ import polars as pl
 from ..base.arguments import Kilobases, PValue, Share
 from ..base.outputs import kinds
 from ..base.outputs.step import step
+from ..base.people.gwas_people import with_gwas_people
 from ..base.sources import StrPath, TableLike
 from ..genotypes.files import GenotypesLike
 from ..matching import Ambiguous
@@ -52,5 +53,6 @@ def clump(
         statistics, (panel,) = open_inputs(sumstats, [ld], max_p=p, columns=columns)
         matcher = Matcher(ambiguous, allow_absent_chromosomes, result.scratch)
         variants = clump_sumstats(statistics, panel, matcher, Clumping(r2, kb, keep_absent))
-        result.write(lead_table(variants), {"outcomes": report_outcomes(variants, statistics)})
+        leads = with_gwas_people(lead_table(variants), statistics.gwas_people)
+        result.write(leads, {"outcomes": report_outcomes(variants, statistics)})
     return result.table()

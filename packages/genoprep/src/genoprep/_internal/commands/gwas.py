@@ -48,8 +48,8 @@ def gwas(
         id_column: The column of IDs in the tables, or `FID_IID` to join those two.
 
     Returns:
-        A row per tested variant: GWAS-SSF's columns with effects for ALT, `variant`, and `model` (`linear`,
-        `logistic` or `firth`).
+        A row per tested variant: GWAS-SSF's columns with effects for ALT, `variant`, `model` (`linear`,
+        `logistic` or `firth`), and `gwas_people`, hashes of the people tested.
     """
     with open_result(output, force=force) as result:
         cohort = Cohort(genotypes)

@@ -7,6 +7,7 @@ import polars as pl
 from ..base.arguments import PValue
 from ..base.outputs import kinds
 from ..base.outputs.step import step
+from ..base.people.gwas_people import with_gwas_people
 from ..base.sources import StrPath, TableLike
 from ..genotypes.files import GenotypesLike
 from ..matching import Ambiguous
@@ -43,5 +44,5 @@ def harmonize(
     with open_result(output, force=force) as result:
         statistics, opened = open_inputs(sumstats, cohorts, max_p=p, columns=columns)
         table, outcomes = Matcher(ambiguous, allow_absent_chromosomes).harmonize(statistics, opened)
-        result.write(table, {"outcomes": outcomes})
+        result.write(with_gwas_people(table, statistics.gwas_people), {"outcomes": outcomes})
     return result.table()

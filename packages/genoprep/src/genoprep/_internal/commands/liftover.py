@@ -6,6 +6,7 @@ import polars as pl
 
 from ..base.outputs import kinds
 from ..base.outputs.step import step
+from ..base.people.gwas_people import with_gwas_people
 from ..base.sources import StrPath, TableLike, as_source
 from ..effects import load_effects
 from ..genome.chain import Chain
@@ -38,8 +39,8 @@ def liftover(
     """
     with open_result(output, force=force) as result:
         lifter, reference = Chain(chain), Reference(fasta) if fasta else None
-        table, outcomes = lift_effects(
-            load_effects(as_source(file, "file"), columns=columns), lifter, reference
-        )
+        effects = load_effects(as_source(file, "file"), columns=columns)
+        table, outcomes = lift_effects(effects, lifter, reference)
+        table = with_gwas_people(table, effects.gwas_people)
         result.write(table, {"outcomes": outcomes}, header=table.width > 1)
     return result.table()

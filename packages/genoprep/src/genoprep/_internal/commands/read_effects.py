@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from ..base.arguments import checks_arguments
+from ..base.people.gwas_people import with_gwas_people
 from ..base.sources import TableLike, as_source
 from ..effects import load_effects
 from ..effects.ssf import SSF_NAMES, with_alleles_as_stated
@@ -22,7 +23,7 @@ def read_effects(file: TableLike, *, columns: Mapping[str, str] | None = None) -
         A row for each of its rows, in GWAS-SSF's columns, which are null where it lacks them. `status` is
         `kept`, or the reason why the row is of no use. What the file says as a whole goes along in further
         columns, so that later steps check the table as they would the file: `ref_allele`, `effect_weight`,
-        `genome_build`, and `effect_allele_assumed` for a bare A1.
+        `genome_build`, `gwas_people`, and `effect_allele_assumed` for a bare A1.
     """
     effects = load_effects(as_source(file, "file"), columns=columns)
     effects.warn_if_by_custom()
@@ -31,4 +32,5 @@ def read_effects(file: TableLike, *, columns: Mapping[str, str] | None = None) -
     table = variants.select(**SSF_NAMES, status=pl.col("status").fill_null(KEPT))
     facts = {"genome_build": effects.layout.build, "effect_allele_assumed": effects.layout.by_custom}
     table = with_alleles_as_stated(table, variants, effects.layout)
-    return table.with_columns(**{name: pl.lit(fact) for name, fact in facts.items() if fact})
+    table = table.with_columns(**{name: pl.lit(fact) for name, fact in facts.items() if fact})
+    return with_gwas_people(table, effects.gwas_people)

@@ -6,6 +6,7 @@ import polars as pl
 
 from ..base.outputs import kinds
 from ..base.outputs.step import step
+from ..base.people.gwas_people import with_gwas_people
 from ..base.sources import StrPath, TableLike, as_source
 from ..effects import load_effects
 from ..effects.ssf import rewrite
@@ -40,6 +41,6 @@ def sumstats(
         variants = effects.as_human(effects.variants) if human else effects.variants
         outcomes = variants.select("line", "id", pl.col("status").fill_null(KEPT))
         table = rewrite(variants.filter(pl.col("status").is_null()), effects.layout, human=human)
-        result.write(table, {"outcomes": outcomes})
+        result.write(with_gwas_people(table, effects.gwas_people), {"outcomes": outcomes})
         report(outcomes, "Rows")
     return result.table()

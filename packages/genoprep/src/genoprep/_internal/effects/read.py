@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ..base.errors import InputError, UserError, examples
+from ..base.people.gwas_people import COLUMN, filled_cells, from_cells, of_own_folder
 from ..base.progress import progress
 from ..base.sources import TableLike, TableSource, as_source
 from ..base.tables.formats import TableFormat
@@ -54,6 +55,7 @@ class Effects:
     some_above_p: pl.DataFrame  # usable rows from the start of the file, which show its strand and order
     human: bool  # whether chromosomes 23 to 26 are codes, judged by all rows
     above_p: pl.DataFrame | None = None  # with `keep_above`, all the rows that were passed over
+    gwas_people: pl.DataFrame | None = None  # hashes of the people tested, if the file records them
 
     @property
     def path(self) -> TableSource:
@@ -121,12 +123,17 @@ def _read_rows(reader: TableReader, layout: Layout, max_p: float | None, keep_ab
     wanted = {name: i for i, name in enumerate(names) if name in used}
     log_p, least = col("neg_log_10_p_value"), -math.log10(max_p or 1) - _ROUNDING
     parts, passed_over, summary, n_above_p = [], [], _Summary(), 0
+    record, recorded = reader.without_rows().find(COLUMN), []
+    if record is not None:
+        wanted[COLUMN] = record
     with progress(f"Reading {layout.path.name}", unit="rows") as bar:
         reader.line_filter = chooser = _LineChooser(
-            reader.format, layout, None if keep_above else max_p, bar.update
+            reader.format, layout, None if keep_above or COLUMN in wanted else max_p, bar.update
         )
         for part in reader.parts(list(wanted.values())):
             cells = dict(zip(wanted, part.cells.cast(pl.String), strict=True))
+            if COLUMN in wanted:
+                recorded.append(filled_cells(part, list(wanted).index(COLUMN)))
             rows = convert(layout, part.lines, packed.opened(cells) if packed else cells)
             summary.add(rows)
             rows = rows.drop("study")
@@ -150,8 +157,9 @@ def _read_rows(reader: TableReader, layout: Layout, max_p: float | None, keep_ab
         if keep_above
         else None
     )
+    people = from_cells(recorded) if recorded else of_own_folder(layout.path)
     return Effects(
-        layout, variants, n_above_p + chooser.n_dropped, above, is_human(summary.chromosomes), rest
+        layout, variants, n_above_p + chooser.n_dropped, above, is_human(summary.chromosomes), rest, people
     )
 
 

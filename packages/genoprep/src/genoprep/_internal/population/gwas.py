@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from ..base.errors import InputError, UserError
 from ..base.people.columns import MOST_CATEGORIES, Covariate, categories, choose_covariates, only
+from ..base.people.gwas_people import deal
+from ..base.people.hashes import hash_people
 from ..base.people.joining import People
 from ..base.people.traits import SPLIT, read_parts, read_trait
 from ..compute.threads import ordered_map
@@ -68,10 +70,11 @@ def scan_genome(cohort: Cohort, null: NullModel, write: Write, write_outcomes: W
         return block.variants.drop("af").hstack(associate(null.regression, dosages, maf=maf))
 
     counts: Counter[str] = Counter()
-    with threadpool_limits(1), np.errstate(all="ignore"):
+
+    def results() -> Iterator[pl.DataFrame]:
         for table in in_chunks(ordered_map(test, cohort.blocks(), cohort.threads)):
             table = table.with_columns(status=pl.coalesce("problem", "status", pl.lit(KEPT)))
-            counts += count_outcomes(table["status"])
+            counts.update(count_outcomes(table["status"]))
             write_outcomes(table.select("variant", "status"))
             tested = table.filter(status=KEPT).with_columns(
                 pl.col("beta", "standard_error", "af").round_sig_figs(_DIGITS),
@@ -79,7 +82,11 @@ def scan_genome(cohort: Cohort, null: NullModel, write: Write, write_outcomes: W
                 pl.col("n").round(1),
                 pl.col("info").fill_nan(None),
             )
-            write(to_ssf(tested, lambda: cohort.human).with_columns(tested["model"]))
+            yield to_ssf(tested, lambda: cohort.human).with_columns(tested["model"])
+
+    with threadpool_limits(1), np.errstate(all="ignore"):
+        for part in deal(results(), hash_people(cohort.samples.select("IID")[null.people])):
+            write(part)
     report(counts, "Variants")
     if not counts[KEPT]:
         raise UserError(f"No variant of {cohort.name} could be tested. The reasons are counted above.")

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ..base.errors import UserError
+from ..base.people.gwas_people import with_gwas_people
 from ..base.tables.text import write_tsv
 from ..effects import Effects, within_p
 from ..genome.outcomes import KEPT, count_outcomes
@@ -55,7 +56,7 @@ class Leads:
         """Fill `folder`, which is to become `output`. Returns where the patch sets will be."""
         sumstats, variants = self.sumstats, self.variants
         write_tsv(report_outcomes(variants, sumstats), folder / "outcomes.tsv")
-        write_tsv(lead_table(variants), folder / "clumps.tsv")
+        write_tsv(with_gwas_people(lead_table(variants), sumstats.gwas_people), folder / "clumps.tsv")
         inputs = {"sumstats": sumstats.path, "ld": self.panel.provenance()}
         named = dict(zip(names, self.matches, strict=True))
         written = []
@@ -65,7 +66,9 @@ class Leads:
                 table = assign_patches(_in_cohort(variants, match).filter(chosen), window_bp)
                 outcomes = table.select("variant", status=pl.lit(KEPT))
                 (folder / place).mkdir(parents=True)
-                PatchSet(match.cohort, table, match.dosages, [outcomes], window_bp, build).write(
+                PatchSet(
+                    match.cohort, table, match.dosages, [outcomes], window_bp, build, sumstats.gwas_people
+                ).write(
                     folder / place,
                     output / place,
                     parameters={**parameters, "p": threshold},

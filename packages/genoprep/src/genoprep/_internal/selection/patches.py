@@ -12,6 +12,7 @@ import polars as pl
 from ..base.errors import UserError, examples
 from ..base.loci import genome_order, patch_name, rsid
 from ..base.outputs.manifest import write_manifest
+from ..base.people import gwas_people
 from ..base.progress import progress
 from ..base.stored import MISSING
 from ..base.tables.text import write_tsv
@@ -67,6 +68,7 @@ class PatchSet:
     outcomes: Iterable[pl.DataFrame]  # in parts
     window_bp: int
     build: str | None
+    gwas_people: pl.DataFrame | None  # hashes of those on whom the variants were chosen and weighed
 
     def write(
         self, folder: Path, name: object, *, parameters: Mapping[str, Any], inputs: Mapping[str, Any]
@@ -89,6 +91,8 @@ class PatchSet:
         }
         for stem, table in tables.items():
             write_tsv(table, folder / f"{stem}.tsv")
+        if self.gwas_people is not None:
+            write_tsv(self.gwas_people, folder / gwas_people.FILE)
         with (folder / "outcomes.tsv").open("wb") as file:
             for number, part in enumerate(self.outcomes):
                 write_tsv(part, file, header=not number)

@@ -8,6 +8,7 @@ import polars as pl
 
 from ..base.errors import InputError, UserError
 from ..base.outputs.manifest import MANIFEST, read_manifest
+from ..base.people.gwas_people import read_gwas_people
 from ..base.tables.text import read_tsv
 from ..effects import STATISTICS
 from ..genome.outcomes import KEPT, report
@@ -49,7 +50,15 @@ class PatchBuilder:
         found = assign_patches(table.filter(col("status").is_null()), window_bp)
         if found.is_empty():
             raise UserError(f"No variant of {request.source} is usable, for the reasons counted above.")
-        return PatchSet(self.cohort, found, dosages, [table.select(_OUTCOMES)], window_bp, self.cohort.build)
+        return PatchSet(
+            self.cohort,
+            found,
+            dosages,
+            [table.select(_OUTCOMES)],
+            window_bp,
+            self.cohort.build,
+            request.gwas_people,
+        )
 
     def like(self, folder: Path, window_kb: float | None, *, ignore_frequencies: bool) -> PatchSet:
         """Variants that are not found are stored as missing."""
@@ -64,7 +73,15 @@ class PatchBuilder:
         table, dosages = self._find(request, rename=False)
         flagged = flag_frequencies(table, self.cohort, folder, stop=not ignore_frequencies)
         outcomes = table.select(*_OUTCOMES, "expected_af", frequency_conflict=flagged)
-        return PatchSet(self.cohort, table, dosages, [outcomes], window_bp, build or self.cohort.build)
+        return PatchSet(
+            self.cohort,
+            table,
+            dosages,
+            [outcomes],
+            window_bp,
+            build or self.cohort.build,
+            read_gwas_people(folder),
+        )
 
     def _find(self, request: Request, *, rename: bool) -> tuple[pl.DataFrame, np.ndarray]:
         """The variants `with_records`, and the records' dosages. Stops if too few are there."""

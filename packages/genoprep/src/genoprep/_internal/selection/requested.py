@@ -29,6 +29,7 @@ class Request:
     source: object
     variants: pl.DataFrame  # with `entry`, the variant as the file gives it
     effects: Effects | None = None  # if `alt` is an effect allele, and the cohort is to name the variant
+    gwas_people: pl.DataFrame | None = None
 
 
 def read_request(
@@ -40,7 +41,9 @@ def read_request(
     entries = [pl.concat_str(IDENTITY, separator=":"), col("id"), pl.format("{}:{}", "chrom", "pos")]
     half_named = (col("ref").is_null() != col("alt").is_null()) & col("status").is_null()
     if not effects.layout.is_list or effects.variants.select(half_named.any()).item():
-        return Request(path, effects.variants.with_columns(entry=pl.coalesce(entries)), effects)
+        return Request(
+            path, effects.variants.with_columns(entry=pl.coalesce(entries)), effects, effects.gwas_people
+        )
     is_name = col("id").str.contains(r"[:_-]\d") & (not effects.layout.has("chromosome"))
     variants = effects.variants.with_columns(entry=pl.coalesce(pl.when(is_name).then("id"), *entries))
     if p is not None:
@@ -49,7 +52,7 @@ def read_request(
         variants = variants.with_columns(
             status=pl.coalesce("status", pl.when(~within_p(p)).then(pl.lit(ABOVE_P)))
         )
-    return Request(path, variants.with_columns(ref_is_stated=False))
+    return Request(path, variants.with_columns(ref_is_stated=False), gwas_people=effects.gwas_people)
 
 
 def select_sites(

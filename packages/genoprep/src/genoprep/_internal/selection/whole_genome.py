@@ -43,6 +43,7 @@ class WholeGenome:
     dosages: list[np.ndarray]
     effect_outcomes: Counter[str]  # what became of the rows of the GWAS
     r2: float | None  # the limit that thinning came to
+    gwas_people: pl.DataFrame | None
 
     def write(
         self,
@@ -59,7 +60,15 @@ class WholeGenome:
         for i, (name, survey) in enumerate(zip(names, self.surveys, strict=True)):
             (place := folder / name / GENOME).mkdir(parents=True)
             variants = assign_patches(self.variants[i], window_bp)
-            PatchSet(survey.cohort, variants, self.dosages[i], self._outcomes(i), window_bp, build).write(
+            PatchSet(
+                survey.cohort,
+                variants,
+                self.dosages[i],
+                self._outcomes(i),
+                window_bp,
+                build,
+                self.gwas_people,
+            ).write(
                 place,
                 output / name / GENOME,
                 parameters={**parameters, "thinned_to_r2": self.r2},
@@ -155,7 +164,10 @@ def select_genome(
     outcomes = found.unused_effects + count_outcomes(table["status"].filter(table["no_effect"].is_null()))
     if effects:
         report(outcomes, f"{effects.path}, for {GENOME}")
-    return WholeGenome(surveys, table, variants, [match.dosages for match in matches], outcomes, r2)
+    dosages = [match.dosages for match in matches]
+    return WholeGenome(
+        surveys, table, variants, dosages, outcomes, r2, effects.gwas_people if effects else None
+    )
 
 
 def _thin(candidates: pl.DataFrame, survey: Survey, budget: int) -> tuple[pl.DataFrame, float | None]:

@@ -69,7 +69,9 @@ _REPORTED = """
 STORE = Folder(
     "store", lambda _: _files("(context[0-9]+.)?(dosages.npy|(samples|variants).tsv) outcomes.tsv")
 )
-PATCHES = Folder("patches", lambda _: _files("dosages.npy (samples|variants|patches|outcomes).tsv"))
+PATCHES = Folder(
+    "patches", lambda _: _files("dosages.npy (samples|variants|patches|outcomes|gwas_people).tsv")
+)
 STUDY = Folder("study", _study)
 SIMULATION = Folder("simulation", lambda _: _files(_SIMULATED))
 RUN = Folder("run", _run)
@@ -82,23 +84,27 @@ _SSF = (
     "chromosome base_pair_location effect_allele other_allele beta standard_error effect_allele_frequency "
     "neg_log_10_p_value p_value rsid info n"
 )
-_CLEAN_SSF = f"{_SSF}( effect_weight| ref_allele)?"
+_PEOPLE = "( gwas_people)?"
+_CLEAN_SSF = f"{_SSF}( effect_weight| ref_allele)?{_PEOPLE}"
 _COMPONENTS = r"( PC\d+)+"
 _PLACE = r"\S+:\d+"
 _STATUSES = _tsv("outcomes", "variant status")
 _MATCHES = _tsv("outcomes", "line id given variant match status dropped_in")
 
 SUMSTATS = File("genoprep sumstats", table(_CLEAN_SSF), [_tsv("outcomes", "line id status")])
-HARMONIZED = File("genoprep harmonize", table(f"{_SSF} variant"), [_MATCHES])
-GWAS = File("genoprep gwas", table(f"{_SSF} variant model"), [_STATUSES])
+HARMONIZED = File("genoprep harmonize", table(f"{_SSF} variant{_PEOPLE}"), [_MATCHES])
+GWAS = File("genoprep gwas", table(f"{_SSF} variant model{_PEOPLE}"), [_STATUSES])
 LIFTED = File(
     "genoprep liftover",
-    table(rf"{_CLEAN_SSF}|variant( (beta|standard_error|neg_log_10_p_value|n))+|{_PLACE}\S*", common=".*"),
+    table(
+        rf"{_CLEAN_SSF}|variant( (beta|standard_error|neg_log_10_p_value|n|gwas_people))+|{_PLACE}\S*",
+        common=".*",
+    ),
     [_tsv("outcomes", "line id variant lifted status")],
 )
 CLUMPS = File(
     "genoprep clump",
-    table("variant neg_log_10_p_value beta standard_error n id ld n_members members"),
+    table(f"variant neg_log_10_p_value beta standard_error n id ld n_members members{_PEOPLE}"),
     [_MATCHES],
 )
 QC = File("genoprep qc", table("variant af info status id missing info_source"))
