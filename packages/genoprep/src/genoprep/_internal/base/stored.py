@@ -1,6 +1,8 @@
 """Dosages as a store and a patch set hold them: a byte each, in a memory-mapped `.npy` file."""
 
+import mmap
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,6 +11,7 @@ from .errors import InputError
 
 SCALE = 127  # stored units per allele
 MISSING = 255
+_RESIDENT_BYTES = 1 << 27
 
 
 def unpack(packed: np.ndarray) -> np.ndarray:
@@ -27,3 +30,12 @@ def map_array(path: Path, dtype: DTypeLike = np.uint8) -> np.ndarray:
     if array.ndim != 2 or array.dtype != dtype:
         raise InputError(path, f"holds {array.dtype} values of shape {array.shape}. Make the folder again.")
     return np.asarray(array)
+
+
+def release(dosages: np.ndarray) -> None:
+    """Hand what was read of a large memory map back to the system's cache, where it is not our memory."""
+    source: Any = dosages
+    while isinstance(source, np.ndarray):
+        source = source.base
+    if isinstance(source, mmap.mmap) and len(source) > _RESIDENT_BYTES:
+        source.madvise(mmap.MADV_DONTNEED)

@@ -1,6 +1,5 @@
 """Stored dosages, read in blocks from their memory map, and their standardisation."""
 
-import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..base.stored import MISSING, SCALE
+from ..base.stored import release as release
 from .traits import BINARY, Trait
 
-_BLOCK_BYTES, _RESIDENT_BYTES = 1 << 22, 1 << 27
+_BLOCK_BYTES = 1 << 22
 
 
 def blocks(dosages: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -19,15 +19,6 @@ def blocks(dosages: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     for start in range(0, len(rows), size):
         yield dosages[rows[start : start + size]]
         release(dosages)
-
-
-def release(dosages: np.ndarray) -> None:
-    """Hand what was read of a large memory map back to the system's cache, where it is not our memory."""
-    source: Any = dosages
-    while isinstance(source, np.ndarray):
-        source = source.base
-    if isinstance(source, mmap.mmap) and len(source) > _RESIDENT_BYTES:
-        source.madvise(mmap.MADV_DONTNEED)
 
 
 @dataclass(frozen=True)
