@@ -35,7 +35,6 @@ def test_measures_equal_scikit_learns_and_scipys(level):
         "mae": mean_absolute_error(values, scores),
         "calibration_intercept": line.intercept,
         "calibration_slope": line.slope,
-        "effect_per_sd": line.slope * scores.std(ddof=1),
     }
     found = measure_quantities(values, scores)
     assert {name: estimate.value for name, estimate in found.items()} == pytest.approx(expected)
@@ -78,8 +77,8 @@ def test_what_the_people_leave_undefined_is_nan():
 
 
 def test_bands_worked_by_hand():
-    bands = by_percentile(2.0 * np.arange(100), np.arange(100.0), quantitative=True)
-    assert [(band["n"], band["mean"], band["difference"]) for band in bands[3:]] == [
+    bands = by_percentile(2.0 * np.arange(100), np.arange(100.0), np.empty((100, 0)), quantitative=True)
+    assert [(band["n"], round(band["mean"], 9), round(band["difference"], 9)) for band in bands[3:]] == [
         (20, 99, 0), (20, 139, 40), (10, 169, 70), (5, 184, 85), (4, 193, 94), (1, 198, 99),
     ]  # fmt: skip
 

@@ -43,7 +43,6 @@ def test_measures_equal_scikit_learns(decimals, threshold):
         "brier": metrics.brier_score_loss(labels, probabilities),
         "calibration_intercept": line.intercept_[0],
         "calibration_slope": line.coef_[0, 0],
-        "or_per_sd": np.exp(line.coef_[0, 0] * scores.std(ddof=1)),
     }
     found = measure(labels, scores, probabilities, threshold=threshold)
     assert {name: estimate.value for name, estimate in found.items()} == pytest.approx(expected, abs=1e-5)
@@ -153,7 +152,7 @@ def test_odds_ratios_by_percentile_equal_scipys():
     labels, scores, _ = cohort(5, people=3000)
     ranked = labels[np.argsort(scores)]
     middle = ranked[1200:1800]
-    bands = by_percentile(labels, scores, quantitative=False)
+    bands = by_percentile(labels, scores, np.empty((3000, 0)), quantitative=False)
     assert sum(band["cases"] + band["controls"] for band in bands) == 3000
     for band in bands[:3] + bands[4:]:
         inside = ranked[30 * band["from_percentile"] : 30 * band["to_percentile"]]
@@ -175,10 +174,10 @@ def test_calibration_by_decile_equals_scikit_learns():
 @pytest.mark.parametrize(
     ("labels", "probabilities", "undefined"),
     [
-        ([1, 1, 1], [0.2, 0.6, 0.9], {"auc", "ap", "f1", "mcc", "or_per_sd"}),
-        ([0, 0, 1, 1], [0.1, 0.2, 0.8, 0.9], {"or_per_sd"}),
-        ([0, 1, 0, 1], [0.3, 0.3, 0.3, 0.3], {"precision", "or_per_sd"}),
-        ([0, 1], [0.7, 0.4], {"or_per_sd"}),
+        ([1, 1, 1], [0.2, 0.6, 0.9], {"auc", "ap", "f1", "mcc"}),
+        ([0, 0, 1, 1], [0.1, 0.2, 0.8, 0.9], set()),
+        ([0, 1, 0, 1], [0.3, 0.3, 0.3, 0.3], {"precision"}),
+        ([0, 1], [0.7, 0.4], set()),
     ],
 )
 def test_what_a_small_group_leaves_undefined_is_nan(labels, probabilities, undefined):

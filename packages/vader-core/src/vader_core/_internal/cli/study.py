@@ -14,6 +14,8 @@ from .model import resumable
 _trials = options.count("--trials", "Settings that each learned baseline tries.", default=TRIALS)
 _measuring = options.together(
     options.names("--by", "Also measure each group of these columns."),
+    options.file("--by-file", "Look for them here before --pheno.", keyword="by_files", multiple=True),
+    options.number("--prevalence", "The population's share of cases, for R² on the liability scale."),
     options.number("--threshold", "The probability from which a person is called a case.", default=0.5),
 )
 
@@ -50,7 +52,8 @@ def baseline(**given: Any) -> None:
 @options.phenotypes()
 @options.column("--split-column", "Its column of train, validation and test.")
 @options.id_column
-@options.output("FILE", "The table to write, with a row per file. Three tables of details land beside it.")
+@options.covariates
+@options.output("FILE", "The table to write, with a row per model. Checks and details land beside it.")
 @options.option(
     "--people",
     "Whom to evaluate: by --split-column, else by the column `split` of the phenotypes or else of the "
@@ -65,8 +68,9 @@ def baseline(**given: Any) -> None:
 def evaluate(**given: Any) -> None:
     """Measure predictions, and test their differences.
 
-    PREDICTIONS are tables from `predict`, or any with columns IID, score and probability. Cases and controls
-    get AUC and the like, and a quantitative trait R² and correlation.
+    PREDICTIONS are tables from `predict` or `genoprep score`, or any with columns IID, score and probability.
+    Odds ratios, effects and percentiles are of the genetic score, adjusted for the model's covariates and for
+    any that you name.
     """
     from .printing import measures_as_text
 

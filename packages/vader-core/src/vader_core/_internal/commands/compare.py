@@ -6,8 +6,6 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from ..base.arguments import Coding, Count, Probability
 from ..base.errors import UserError
 from ..base.figures import house_style, save
@@ -16,9 +14,9 @@ from ..base.outputs.scratch import scratch_folder
 from ..base.outputs.staging import claim
 from ..base.outputs.step import step
 from ..base.sources import StrPath, TableLike
-from ..base.tables.files import write_tables
 from ..base.tables.text import write_tsv
 from ..data.dataset import DatasetLike
+from ..data.results import Result, write_all
 from ..data.split import Phenotypes, read_split
 from ..evaluation.comparison.holdout import Holdout, SeparateCohort, predict_holdout, read_holdout
 from ..evaluation.comparison.plan import TITLES, Entry, Source, earlier_entries, plan
@@ -34,7 +32,9 @@ from ..evaluation.comparison.workspace import (
     new_results,
     workspace,
 )
-from ..evaluation.tables import evaluate_models
+from ..evaluation.outcomes import Grouping
+from ..evaluation.predictions import only_scored
+from ..evaluation.tables import check_prevalence, evaluate_models
 from ..models.baseline import Baseline
 from ..models.baselines import COMPARED, TRIALS
 from ..models.baselines.score_settings import TAKEN_BY, THRESHOLDS, ScoreSettings
@@ -76,7 +76,9 @@ def compare(
     store: DatasetLike | None = None,
     pgs: DatasetLike | None = None,
     by: Sequence[str] = (),
+    by_files: Sequence[TableLike] = (),
     threshold: Probability = 0.5,
+    prevalence: Probability | None = None,
     preset: str = "auto",
     config: StrPath | None = None,
     device: str = "auto",
@@ -84,7 +86,7 @@ def compare(
     resume: bool = False,
     force: bool = False,
     **settings: Any,
-) -> pl.DataFrame:
+) -> Result:
     """Fit `methods` on each patch set, test the best run of each, and return the paper's Table 2.
 
     An interrupted comparison goes on when the call is repeated. `resume` also adds to a finished one.
@@ -100,6 +102,7 @@ def compare(
         sumstats: Effects for `ct` and `ldpred2`, in place of the patch sets' own. Each file gets its rows.
         store: Genome-wide genotypes for those two, in place of `genome` and the largest other set.
         pgs: A patch set made from a scoring file.
+        by: With `by_files`, `threshold` and `prevalence`, as for `evaluate`.
         settings: Those of `train` and of `baseline`. The seed is that of every method.
     """
     if output is None:
@@ -126,7 +129,8 @@ def compare(
     if split.trait.quantitative:
         entries = [replace(e, title="Linear regression") if e.method == "logistic" else e for e in entries]
     # Read now, so that a fault shows before hours go by. No fit is handed these.
-    holdout = read_holdout(first, split, phenotypes, separate, by)
+    holdout = read_holdout(first, split, phenotypes, separate, Grouping(by, by_files))
+    check_prevalence(prevalence, holdout.quantitative)
 
     def fit(entry: Entry, source: Source, run: Path) -> None:
         if entry.method == "vader" and nproc > 1:
@@ -146,14 +150,14 @@ def compare(
         kept = [as_fitted(entry, split, folder / RUNS) for entry in earlier]
         results = [*kept, *_fit_all(entries, fit, folder / RUNS)]
         results.sort(key=lambda c: (list(TITLES).index(c.entry.method), len(c.entry.name), c.entry.name))
-        table = _test_best(results, holdout, folder, threshold=threshold, world=world)
+        table = _test_best(results, holdout, folder, world, threshold=threshold, prevalence=prevalence)
     log.info("Wrote %s, with the plots, the predictions and the runs beside it.", Path(output, TABLE))
     return table
 
 
 def _test_best(
-    results: Sequence[MethodFits], holdout: Holdout, folder: Path, *, threshold: float, world: World
-) -> pl.DataFrame:
+    results: Sequence[MethodFits], holdout: Holdout, folder: Path, world: World, **measuring: Any
+) -> Result:
     """Test each method's best run, write the results into `folder`, and return Table 2."""
     if not any(result.best for result in results):
         reasons = " ".join(f"{c.entry.title}: {c.note}" for c in results)
@@ -165,18 +169,19 @@ def _test_best(
         if (best := c.best) and best.run
     }
     quantitative = holdout.quantitative
-    evaluation = evaluate_models(
-        predictions, holdout.outcomes, quantitative=quantitative, threshold=threshold
+    scored = {title: only_scored(title, table) for title, table in predictions.items()}
+    evaluation = evaluate_models(scored, holdout.outcomes, quantitative=quantitative, **measuring)
+    result = Result.of(
+        "table2", table2=table2(results, evaluation), groups=evaluation.measures, **evaluation.details()
     )
-    table = table2(results, evaluation)
     with new_results(folder) as built, house_style():
         for entry in (c.entry for c in results if c.best):
             write_tsv(predictions[entry.title], built / PREDICTIONS / f"{entry.name}.tsv")
         write_tsv(validation_table(results, quantitative), built / VALIDATION)
-        write_tables(built / TABLE, table, groups=evaluation.measures, **evaluation.details())
-        for name, figure in comparison_figures(predictions, holdout.outcomes, evaluation).items():
+        write_all(built / TABLE, result)
+        for name, figure in comparison_figures(scored, holdout.outcomes, evaluation).items():
             save(figure, built / name)
-    return table
+    return result
 
 
 def _method(entry: Entry, vader: VaderMethod, trials: int, for_scores: Mapping[str, Any]) -> Method:

@@ -13,6 +13,7 @@ from ..base.tables.files import write_result
 from ..data.results import Result
 from ..data.split import Phenotypes
 from ..evaluation.inputs import NamedTables, by_name, read_inputs
+from ..evaluation.outcomes import Grouping
 from ..evaluation.tables import evaluate_models
 
 log = logging.getLogger(__name__)
@@ -28,8 +29,13 @@ def evaluate(
     split_column: str | None = None,
     people: Literal["test", "validation", "all"] | None = None,
     allow_training: bool = False,
+    covariates: Sequence[str] = (),
+    covariate_files: Sequence[TableLike] = (),
+    categorical: Sequence[str] = (),
     by: Sequence[str] = (),
+    by_files: Sequence[TableLike] = (),
     threshold: Probability = 0.5,
+    prevalence: Probability | None = None,
     score_columns: Sequence[str] = (),
     coding: Coding | None = None,
     missing: Sequence[float | str] = (),
@@ -39,26 +45,35 @@ def evaluate(
     """Measure each table of predictions, and test their differences.
 
     Args:
-        predictions: A table from `predict` or another program, a list of them, or a dict that names them.
+        predictions: A table from `predict`, `genoprep.score` or another program, a list of them, or a dict
+            that names them.
         people: Whom to evaluate: by default `test` with a `split_column`, else `all`. Without it, the
             column `split` of `pheno` decides, or else that of the predictions.
         allow_training: Go on although some of those people trained a model.
-        by: Columns of `pheno` whose groups are also measured apart.
+        covariates: With `covariate_files` and `categorical`, as for `fit`. The genetic score is adjusted for
+            them, and for any `covariate_score` beside it.
+        by: Columns whose groups are also measured apart.
+        by_files: Tables in which to look for those before `pheno`, such as that of `genoprep.ancestry`.
+        prevalence: The share of cases in the population, for the R² on the liability scale.
         threshold: The probability from which a person is called a case.
         score_columns: A table's score is the first of these that it has, else one with a usual name.
 
     Returns:
-        A row per table and group. Its `tables` are these `measures`, the paired tests (`pairs`), the trait
-        by band of scores (`percentiles`), and `calibration` by decile.
+        A row per model and group. Its `tables` are these `measures`, the paired tests (`pairs`), the trait
+        by band of scores (`percentiles`), `calibration` by decile, and the `checks`.
     """
     if not (sources := by_name(predictions, "predictions")):
         raise UserError("Name at least one table of predictions.")
-    phenotypes = Phenotypes(pheno, trait, split_column, coding, id_column, missing=missing)
-    tables, outcomes, quantitative = read_inputs(
-        sources, phenotypes, part=people, allow_training=allow_training, by=by, score_columns=score_columns
+    given = read_inputs(
+        sources,
+        Phenotypes.among(locals()),
+        part=people,
+        allow_training=allow_training,
+        by=Grouping(by, by_files),
+        score_columns=score_columns,
     )
-    evaluation = evaluate_models(tables, outcomes, quantitative=quantitative, threshold=threshold)
+    evaluation = evaluate_models(**given._asdict(), threshold=threshold, prevalence=prevalence)
     if output:
         write_result(output, evaluation.measures, force=force, **evaluation.details())
-        log.info("Wrote %s, and beside it paired tests, the trait by percentile and calibration.", output)
+        log.info("Wrote %s, and beside it checks, paired tests, percentiles and calibration.", output)
     return Result.of("measures", measures=evaluation.measures, **evaluation.details())

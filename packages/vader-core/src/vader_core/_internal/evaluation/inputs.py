@@ -1,26 +1,29 @@
 """What `evaluate` is given: tables of predictions by name, and the people on whom they may be measured."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ..base.arguments import checked
 from ..base.errors import InputError, UserError, examples
+from ..base.people.columns import choose_covariates, only, read_side_tables
 from ..base.people.joining import People, read_people
 from ..base.people.quantities import with_missing
 from ..base.people.tables import read_people_table
 from ..base.people.traits import SPLIT, read_parts
 from ..base.sources import Frame, TableLike, TableSource, as_source
 from ..data.split import Phenotypes
-from .outcomes import read_outcomes
-from .predictions import choose_id_columns, read_cells, read_predictions, short_names
+from .outcomes import Grouping, read_outcomes, with_covariates
+from .predictions import by_model, choose_id_columns, listed_ids, read_cells, read_predictions, short_names
 
 log = logging.getLogger(__name__)
 
 NamedTables = TableLike | Sequence[TableLike] | Mapping[str, TableLike]
-Splits = dict[TableSource, pl.DataFrame]  # `IID` and `split`, from each table that has them
+Splits = list[tuple[TableSource, pl.DataFrame]]  # `IID` and `split`, from each table that has them
 
 
 def by_name(tables: NamedTables, noun: str) -> dict[str, TableSource]:
@@ -39,36 +42,51 @@ def by_name(tables: NamedTables, noun: str) -> dict[str, TableSource]:
     return {name: named(table, name) for name, table in zip(names, given, strict=True)}
 
 
+class Inputs(NamedTuple):
+    predictions: dict[str, pl.DataFrame]  # for each model, as from `read_predictions`
+    outcomes: pl.DataFrame  # from `read_outcomes` and `with_covariates`
+    quantitative: bool
+    covariates: list[str]
+
+
 def read_inputs(
     sources: Mapping[str, TableSource],
     given: Phenotypes,
     *,
     part: str | None,
     allow_training: bool,
-    by: Sequence[str],
+    by: Grouping,
     score_columns: Sequence[str],
-) -> tuple[dict[str, pl.DataFrame], pl.DataFrame, bool]:
-    """Each table as from `read_predictions`, then what `read_outcomes` gives for the people of `part`."""
+) -> Inputs:
+    """The models in `sources`, and what they are to be measured against in the people of `part`."""
     pheno, part = as_source(given.pheno), part or ("test" if given.split_column else "all")
-    columns = [given.trait, *by, *filter(None, [given.split_column])]
+    columns = [given.trait, *filter(None, [given.split_column])]
     id_names = [given.id_column] if given.id_column else []
-    cells = [read_cells(source, *score_columns, *id_names) for source in sources.values()]
-    if lacking := [name for name in score_columns if all(table.find(name) is None for table in cells)]:
-        cells[0].require(lacking[0])
-    own, *theirs = choose_id_columns(read_people_table(pheno, *columns, *id_names), cells, given.id_column)
-    tables = {
-        table.path: read_predictions(table, score_columns=score_columns, id_column=column)
-        for table, column in zip(cells, theirs, strict=True)
-    }
-    ids = sorted({name for table in tables.values() for name in table["IID"]})
-    [people] = with_missing(given.missing, read_people(pheno, ids, *columns, id_column=own))
+    cells = by_model({name: read_cells(each, *score_columns, *id_names) for name, each in sources.items()})
+    if lacking := [name for name in score_columns if all(t.find(name) is None for t in cells.values())]:
+        next(iter(cells.values())).require(lacking[0])
+    everyone = read_people_table(pheno, *columns, *id_names)
+    own, *theirs = choose_id_columns(everyone, list(cells.values()), given.id_column)
+    tables, listed, models_in = {}, set[str](), Counter(table.path for table in cells.values())
+    for (name, table), column in zip(cells.items(), theirs, strict=True):
+        alone = models_in[table.path] == 1
+        tables[name] = read_predictions(table, score_columns=score_columns, id_column=column, required=alone)
+        listed.update(listed_ids(table, column))
+    ids = sorted(listed)
+    people, *others = with_missing(
+        given.missing,
+        read_people(pheno, ids, *columns, id_column=own),
+        *read_side_tables(given.covariate_files, ids, given.id_column),
+    )
 
-    splits = {t.path: tables[t.path].select("IID", "split") for t in cells if t.find(SPLIT) is not None}
+    splits = [
+        (t.path, tables[n].select("IID", "split")) for n, t in cells.items() if t.find(SPLIT) is not None
+    ]
     # An unnamed column may not be the one that the models were trained by, so their own splits go first.
     marked = len(splits) == len(tables) and not given.split_column
     parts = None if marked and part != "test" else _parts_by_phenotypes(people, given.split_column, part)
     if parts is not None:
-        splits[pheno] = pl.DataFrame({"IID": ids, "split": parts})
+        splits.append((pheno, pl.DataFrame({"IID": ids, "split": parts})))
     chosen = np.full(len(ids), True)
     if part != "all":
         chosen = (_parts_by_predictions(ids, splits, part) if parts is None else parts) == part
@@ -77,11 +95,20 @@ def read_inputs(
             f"By column {given.split_column or SPLIT!r} of {'the predictions' if parts is None else pheno}, "
             f"nobody with a prediction is a {part} person. Check it, or --people."
         )
-    outcomes, quantitative = read_outcomes(people, ids, chosen, trait=given.trait, coding=given.coding, by=by)
+    groups = by.read(ids, given.id_column, people, *others)
+    outcomes, quantitative = read_outcomes(
+        people, ids, chosen, trait=given.trait, coding=given.coding, by=groups
+    )
+    evaluated = pl.Series(ids).is_in(outcomes["IID"].implode()).to_numpy()
+    people, *others = (only(table, evaluated) for table in (people, *others))
+    covariates = choose_covariates(people, others, given.covariates, given.categorical, given.trait)
+    outcomes = with_covariates(outcomes, covariates)
     _check_unseen(splits, outcomes, held_out=part != "all", allow_training=allow_training)
-    for source, table in tables.items():
-        _check_complete(source, table, outcomes)
-    return {name: tables[source] for name, source in sources.items()}, outcomes, quantitative
+    for name, table in tables.items():
+        _check_complete(name, cells[name].path, table, outcomes)
+    if not any(map(len, tables.values())):
+        raise InputError(next(iter(sources.values())), "gives nobody a prediction.")
+    return Inputs(tables, outcomes, quantitative, [covariate.name for covariate in covariates])
 
 
 def _parts_by_phenotypes(people: People, split_column: str | None, wanted: str) -> np.ndarray | None:
@@ -102,7 +129,7 @@ def _parts_by_predictions(ids: list[str], splits: Splits, wanted: str) -> np.nda
             f"No column {SPLIT!r} of the phenotypes or the predictions says who the {wanted} people are. "
             "Name one with --split-column or, if no model has seen any of these people, leave out --people."
         )
-    everything = pl.concat(splits.values())
+    everything = pl.concat(split for _, split in splits)
     parts = np.full(len(ids), "test", object)
     for part in "validation", "train":
         parts[pl.Series(ids).is_in(everything.filter(split=part)["IID"].implode()).to_numpy()] = part
@@ -116,7 +143,7 @@ def _check_unseen(splits: Splits, outcomes: pl.DataFrame, *, held_out: bool, all
         else "Pass --split-column COLUMN or --people test for the test people, --people validation if there "
         "are none, or"
     )
-    for source, split in splits.items():
+    for source, split in splits:
         split = split.join(outcomes, on="IID", how="semi", maintain_order="left")
         trained, tuned = (split.filter(split=part)["IID"] for part in ("train", "validation"))
         if len(trained) and not allow_training:
@@ -130,11 +157,13 @@ def _check_unseen(splits: Splits, outcomes: pl.DataFrame, *, held_out: bool, all
             log.warning("%s: %s are evaluated, so the measures are too high.", source, counts)
 
 
-def _check_complete(source: TableSource, table: pl.DataFrame, outcomes: pl.DataFrame) -> None:
+def _check_complete(name: str, source: TableSource, table: pl.DataFrame, outcomes: pl.DataFrame) -> None:
     lacking = outcomes.join(table, on="IID", how="anti", maintain_order="left")["IID"]
-    if len(lacking) == len(outcomes):
+    if len(table) and len(lacking) == len(outcomes):
         problem = f"has none of the people to evaluate ({examples(lacking)})."
         raise InputError(source, f"{problem} It has {examples(table['IID'])}.")
     if len(lacking):
-        problem = f"{source} lacks {len(lacking):,} of the {len(outcomes):,} people ({examples(lacking)})."
-        log.warning("%s Its row covers the others, and its paired tests those whom both files have.", problem)
+        problem = f"{name} lacks {len(lacking):,} of the {len(outcomes):,} people ({examples(lacking)})."
+        log.warning(
+            "%s Its row covers the others, and its paired tests those whom both models have.", problem
+        )

@@ -11,7 +11,7 @@ from .delong import AucComponents
 Z = float(ndtri(0.975))
 RESAMPLES = 1000
 MEASURES = ["auc", "accuracy", "ap", "precision", "recall", "f1", "mcc", "brier"]
-MEASURES += ["calibration_intercept", "calibration_slope", "or_per_sd"]
+MEASURES += ["calibration_intercept", "calibration_slope"]
 _CERTAIN = 1e-12  # how near a probability may come to 0 or 1 before its logit is taken
 
 
@@ -43,9 +43,7 @@ def measure(
     found = dict.fromkeys(MEASURES, Estimate())
     both = 0 < labels.sum() < len(labels)
     if both:
-        line, spread = fit_line(labels, scores), scores.std(ddof=1)
         found["auc"], found["ap"] = area_under_roc(labels, scores), average_precision(labels, scores)
-        found["or_per_sd"] = Estimate.normal(line.slope * spread, line.slope_se * spread).exp()
     if probabilities is not None and len(labels) > 1:
         found |= classification(labels, probabilities >= threshold)
         errors = (probabilities - labels) ** 2
@@ -58,13 +56,14 @@ def measure(
     return found
 
 
-def area_under_roc(labels: np.ndarray, scores: np.ndarray) -> Estimate:
+def area_under_roc(labels: np.ndarray, scores: np.ndarray, *, widening: float = 1) -> Estimate:
     """The interval is DeLong's on the logit scale, which keeps it between 0 and 1."""
     components = AucComponents.of(labels, scores)
     area = components.auc
     if area in (0, 1):
         return Estimate(area)
-    _, low, high = expit(Estimate.normal(logit(area), components.standard_error / (area * (1 - area))))
+    error = widening * components.standard_error / (area * (1 - area))
+    _, low, high = expit(Estimate.normal(logit(area), error))
     return Estimate(area, low, high)
 
 

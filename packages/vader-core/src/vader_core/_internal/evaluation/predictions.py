@@ -1,7 +1,8 @@
 """A table of predictions, from `predict` or from any other program."""
 
 import logging
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,18 @@ log = logging.getLogger(__name__)
 _SCORE = ("score", "SCORESUM", "PRS", "SUM")  # ours or PLINK 1's, then PLINK 1's, PRSice's and pgsc_calc's
 _NOT_A_SCORE = "NAMED_ALLELE_DOSAGE_SUM"
 _PROBABILITY = ("probability", "prob")
+_MODEL = ("weights", "PGS")  # ours and pgsc_calc's, in a table with a row per person and score
 PARTS = ("covariate_score", "genetic_score")  # what `predict` writes for a run with covariates
 _SUFFIXES = {".gz", ".zst", ".bz2", ".xz", ".tsv", ".csv", ".txt", ".parquet", ".sscore", ".profile", ".best"}
 
 
-def read_predictions(table: Table, *, score_columns: Sequence[str], id_column: str | None) -> pl.DataFrame:
-    """`IID`, `score`, `split` (empty where the file gives none) and perhaps `probability` and `PARTS`."""
+def read_predictions(
+    table: Table, *, score_columns: Sequence[str], id_column: str | None, required: bool = True
+) -> pl.DataFrame:
+    """`IID`, `score`, `split` (empty where the file gives none) and perhaps `probability` and `PARTS`.
+
+    People without a prediction are left out. Unless `required`, that may be everyone.
+    """
     path, probability = table.path, table.find(*_PROBABILITY)
     score = table.find(*score_columns)
     if score is None:
@@ -33,7 +40,7 @@ def read_predictions(table: Table, *, score_columns: Sequence[str], id_column: s
         probability = None  # it belongs to the other score
     if not table.n_rows:
         raise InputError(path, "lists nobody.")
-    ids = unique_ids(path, *read_ids(table, id_column))
+    ids = listed_ids(table, id_column)
     predictions = pl.DataFrame({"IID": ids, "score": table.numbers(score)}).with_columns(split=pl.lit(""))
     if table.find(SPLIT) is not None:
         parts = read_parts(People(table, np.ones(len(ids), bool)), SPLIT, strict=False)
@@ -44,18 +51,50 @@ def read_predictions(table: Table, *, score_columns: Sequence[str], id_column: s
             cure = "Divide a percentage by 100, and name any other number `score`."
             raise table.error(outside[0], f"{problem} {cure}")
         predictions = predictions.with_columns(probability=values)
-    if score == table.find("score") and all(table.find(name) is not None for name in PARTS):
-        parts_of = {name: table.numbers(table.require(name)) for name in PARTS}
+    wanted = _parts_beside(table, score)
+    if all(table.find(name) not in (None, score) for name in wanted):
+        parts_of = {name: table.numbers(table.require(name)) for name in wanted}
         if all(part.count() for part in parts_of.values()):
             predictions = predictions.with_columns(**parts_of)
-    scored = predictions.drop_nulls()
-    if scored.is_empty():
+    if required and predictions.drop_nulls().is_empty():
         raise InputError(path, "gives nobody a prediction.")
-    if len(lacking := predictions.join(scored, on="IID", how="anti", maintain_order="left")):
-        log.warning(
-            "%s: %s people have no prediction (%s).", path, f"{len(lacking):,}", examples(lacking["IID"])
-        )
+    return only_scored(path, predictions)
+
+
+def only_scored(source: object, predictions: pl.DataFrame) -> pl.DataFrame:
+    """Without the people whom `predict` gives NA, as for low coverage or a missing covariate."""
+    numbers = [name for name in ("probability", *PARTS) if name in predictions and predictions[name].count()]
+    scored = predictions.drop_nulls(["score", *numbers])
+    if len(lacking := predictions.join(scored, on="IID", how="anti", maintain_order="left")["IID"]):
+        log.warning("%s: %s people have no prediction (%s).", source, f"{len(lacking):,}", examples(lacking))
     return scored
+
+
+def listed_ids(table: Table, id_column: str | None) -> list[str]:
+    """Of everyone in the table of one model, with a prediction or not."""
+    return unique_ids(table.path, *read_ids(table, id_column))
+
+
+def _parts_beside(table: Table, score: int) -> Sequence[str]:
+    """Both for a column that includes the covariates. Any other is itself the genetic score."""
+    return PARTS if score in (table.find("score"), table.find(*_PROBABILITY)) else PARTS[:1]
+
+
+def by_model(tables: Mapping[str, Table]) -> dict[str, Table]:
+    """A long table, as from `genoprep score`, holds a model for each of its `weights`."""
+    parts = [(name, *part) for name, table in tables.items() for part in _models_in(table).items()]
+    counts = Counter(own or name for name, own, _ in parts)
+    return {(f"{name}: {own}" if own and counts[own] > 1 else own or name): part for name, own, part in parts}
+
+
+def _models_in(table: Table) -> dict[str, Table]:
+    if (column := table.find(*_MODEL)) is None or not table.n_rows:
+        return {"": table}
+    ids = table.text(id_columns(table)[1])
+    if table.find("coverage") is None and ids.is_unique().all():  # perhaps the weights of a survey
+        return {"": table}
+    rows = table.text(column).to_frame("model").with_row_index().group_by("model", maintain_order=True).all()
+    return {model: table.take(own) for model, own in rows.iter_rows()}
 
 
 def _usual_score(table: Table, probability: int | None) -> int:

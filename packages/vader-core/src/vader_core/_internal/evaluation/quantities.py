@@ -9,8 +9,7 @@ from scipy.stats import rankdata
 from .delong import p_value
 from .measures import Estimate
 
-MEASURES = ["r2", "r", "spearman", "rmse", "mae"]
-MEASURES += ["calibration_intercept", "calibration_slope", "effect_per_sd"]
+MEASURES = ["r2", "r", "spearman", "rmse", "mae", "calibration_intercept", "calibration_slope"]
 _FEWEST = 4  # people
 _ROUNDING = 1e-12  # of a variance, as a share of the mean square
 
@@ -19,9 +18,7 @@ def measure_quantities(values: np.ndarray, scores: np.ndarray) -> dict[str, Esti
     """All `MEASURES`. One that these people leave undefined is NaN."""
     if len(values) < _FEWEST:
         return dict.fromkeys(MEASURES, Estimate())
-    covariance = _covariance(values, scores)
-    variance = _variance(scores)
-    slope, errors = covariance / variance, scores - values
+    slope, errors = _covariance(values, scores) / _variance(scores), scores - values
     unexplained = _positive(1 - r2(values, scores))
     ranked = correlation(rankdata(values), rankdata(scores))[0]
     return {
@@ -29,17 +26,16 @@ def measure_quantities(values: np.ndarray, scores: np.ndarray) -> dict[str, Esti
         "r": pearson(values, scores),
         # Ranks are not independent, so this error is Bonett and Wright's (2000).
         "spearman": _fisher(ranked, np.sqrt((1 + ranked**2 / 2) / (len(values) - 3))),
-        "rmse": _positive(np.sqrt(_means(errors**2))),
-        "mae": _positive(_means(abs(errors))),
-        "calibration_intercept": _plain(_means(values) - slope * _means(scores)),
+        "rmse": _positive(np.sqrt(means(errors**2))),
+        "mae": _positive(means(abs(errors))),
+        "calibration_intercept": _plain(means(values) - slope * means(scores)),
         "calibration_slope": _plain(slope),
-        "effect_per_sd": _plain(slope * np.sqrt(variance * len(values) / (len(values) - 1))),
     }
 
 
 def r2(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """R² in everyone, and then without each person in turn."""
-    return 1 - _means((scores - values) ** 2) / _variance(values)
+    return 1 - means((scores - values) ** 2) / _variance(values)
 
 
 def correlation(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -50,17 +46,18 @@ def correlation(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def pearson(values: np.ndarray, scores: np.ndarray) -> Estimate:
     r = correlation(values, scores)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return _fisher(r[0], _error(np.arctanh(r)))
+        return _fisher(r[0], jackknife_error(np.arctanh(r)))
 
 
 def paired_jackknife(first: np.ndarray, second: np.ndarray) -> tuple[float, float, float]:
     """The difference of two results of `r2` or `correlation`, its standard error, and its p-value."""
     gaps = first - second
     gaps[abs(gaps) < _ROUNDING] = 0
-    return float(gaps[0]), _error(gaps), p_value(gaps[0], _error(gaps))
+    return float(gaps[0]), jackknife_error(gaps), p_value(gaps[0], jackknife_error(gaps))
 
 
-def _means(values: np.ndarray) -> np.ndarray:
+def means(values: np.ndarray) -> np.ndarray:
+    """The mean of everyone, and then without each person in turn."""
     if len(values) < _FEWEST:
         return np.full(2, np.nan)
     return np.r_[values.mean(), (values.sum() - values) / (len(values) - 1)]
@@ -68,7 +65,7 @@ def _means(values: np.ndarray) -> np.ndarray:
 
 def _covariance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     first, second = (x - np.median(x) if len(x) else x for x in (first, second))
-    return _means(first * second) - _means(first) * _means(second)
+    return means(first * second) - means(first) * means(second)
 
 
 def _variance(values: np.ndarray) -> np.ndarray:
@@ -77,12 +74,12 @@ def _variance(values: np.ndarray) -> np.ndarray:
     return np.where(variance > _ROUNDING * variance[0], variance, np.nan)
 
 
-def _error(jackknife: np.ndarray) -> float:
+def jackknife_error(jackknife: np.ndarray) -> float:
     return float(np.sqrt((len(jackknife) - 2) * jackknife[1:].var()))
 
 
 def _plain(jackknife: np.ndarray) -> Estimate:
-    return Estimate.normal(jackknife[0], _error(jackknife))
+    return Estimate.normal(jackknife[0], jackknife_error(jackknife))
 
 
 def _positive(jackknife: np.ndarray) -> Estimate:

@@ -1,26 +1,46 @@
 """The trait along the score: by band of percentiles, and by decile for calibration."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 from scipy.stats import rankdata
 
 from .measures import Estimate, proportion
+from .nuisance import logistic, varies_beside
 
-_PERCENTILES, _MIDDLE = (0, 10, 20, 40, 60, 80, 90, 95, 99, 100), (40, 60)
+TOPS = (1, 5, 10)  # percent
+_PERCENTILES = (0, 10, 20, 40, 60, 80, 90, 95, 99, 100)
+_MIDDLE = _PERCENTILES.index(40)  # the band that the others are compared with
 
 
-def by_percentile(values: np.ndarray, scores: np.ndarray, *, quantitative: bool) -> list[dict[str, Any]]:
-    """Each band of scores against the middle fifth."""
-    place = _percentile_ranks(scores)
-    bands = {(low, high): values[(low <= place) & (place < high)] for low, high in pairwise(_PERCENTILES)}
-    compare = _mean_difference if quantitative else _odds_ratio
-    return [
-        {"from_percentile": band[0], "to_percentile": band[1]}
-        | compare(inside, bands[_MIDDLE], band == _MIDDLE)
-        for band, inside in bands.items()
+def by_percentile(
+    values: np.ndarray, scores: np.ndarray, covariates: np.ndarray, *, quantitative: bool
+) -> list[dict[str, Any]]:
+    """Each band of scores against the middle fifth, at equal `covariates`, which are a `nuisance.basis`."""
+    bands = _Bands(values, scores, covariates, _PERCENTILES)
+    rows: list[dict[str, Any]] = [
+        {"from_percentile": a, "to_percentile": b} for a, b in pairwise(_PERCENTILES)
     ]
+    if quantitative:
+        return [
+            row | {"n": size} | mean.columns("mean") | gap.columns("difference")
+            for row, size, mean, gap in zip(rows, bands.sizes.tolist(), *bands.means(), strict=True)
+        ]
+    return [
+        row | {"cases": int(cases), "controls": int(size - cases)} | ratio.columns("odds_ratio")
+        for row, size, cases, ratio in zip(rows, bands.sizes, bands.totals, bands.odds_ratios(), strict=True)
+    ]
+
+
+def top_against_middle(
+    values: np.ndarray, scores: np.ndarray, covariates: np.ndarray, share: int, quantitative: bool
+) -> Estimate:
+    """As `by_percentile` has it, with the highest `share` percent of the scores as one band."""
+    bands = _Bands(values, scores, covariates, [*(p for p in _PERCENTILES if p <= 100 - share), 100])
+    return (bands.means()[1] if quantitative else bands.odds_ratios())[-1]
 
 
 def by_decile(values: np.ndarray, predicted: np.ndarray, *, quantitative: bool) -> list[dict[str, Any]]:
@@ -34,22 +54,64 @@ def by_decile(values: np.ndarray, predicted: np.ndarray, *, quantitative: bool) 
     return rows
 
 
-def _odds_ratio(band: np.ndarray, middle: np.ndarray, is_middle: bool) -> dict[str, float]:
-    """With Woolf's interval."""
-    cells = np.array([[labels.sum(), len(labels) - labels.sum()] for labels in (band, middle)], float)
-    sizes = {"cases": int(cells[0, 0]), "controls": int(cells[0, 1])}
-    ratio = Estimate(1.0) if is_middle else Estimate()
-    if not is_middle and cells.sum(axis=0).all() and cells.sum(axis=1).all():
-        cells += 0 if cells.all() else 0.5
-        log_odds = np.log(cells[:, 0] / cells[:, 1])
-        ratio = Estimate.normal(log_odds[0] - log_odds[1], np.sqrt((1 / cells).sum())).exp()
-    return sizes | ratio.columns("odds_ratio")
+class _Bands:
+    """One regression of the trait on the covariates and on each band of scores that has people."""
 
+    def __init__(
+        self, values: np.ndarray, scores: np.ndarray, covariates: np.ndarray, edges: Sequence[int]
+    ) -> None:
+        self.values, self.covariates, count = values, covariates, len(edges) - 1
+        self.band = np.searchsorted(edges, _percentile_ranks(scores), "right") - 1
+        self.sizes, self.totals = (np.bincount(self.band, each, count) for each in (None, values))
+        self.filled = np.flatnonzero(self.sizes)
+        self.members = self.band[:, None] == self.filled
+        # A band that the covariates give away cannot be compared at equal covariates.
+        design = np.column_stack([self.members, covariates])
+        self.defined = varies_beside(values, covariates) and (
+            np.linalg.matrix_rank(design.T @ design, rtol=1e-10) == design.shape[1]
+        )
 
-def _mean_difference(band: np.ndarray, middle: np.ndarray, is_middle: bool) -> dict[str, float]:
-    (mean, error), (usual, usual_error) = _mean(band), _mean(middle)
-    gap = Estimate.normal(mean - usual, np.nan if is_middle else np.hypot(error, usual_error))
-    return {"n": len(band)} | Estimate.normal(mean, error).columns("mean") | gap.columns("difference")
+    def odds_ratios(self) -> list[Estimate]:
+        ratios = [Estimate(1.0) if band == _MIDDLE else Estimate() for band in range(len(self.sizes))]
+        if not (self.defined and self.sizes[_MIDDLE]):
+            return ratios
+        # A band of cases alone, or of controls, gets one more of its average people, who is half of each.
+        pure = [band for band in self.filled if self.totals[band] in (0, self.sizes[band])]
+        bands, others = np.r_[self.band, pure], self.filled[self.filled != _MIDDLE]
+        _, point, covariance = logistic(
+            np.r_[self.values, [0.5] * len(pure)],
+            np.column_stack([np.ones(len(bands)), bands[:, None] == others]),
+            np.vstack([self.covariates, *(self.covariates[self.band == band].mean(axis=0) for band in pure)]),
+        )
+        for place, band in enumerate(others, 1):
+            ratios[band] = Estimate.normal(point[place], np.sqrt(covariance[place, place])).exp()
+        return ratios
+
+    def means(self) -> tuple[list[Estimate], list[Estimate]]:
+        """Each band's mean at the average covariates, and its difference from the middle's."""
+        means, gaps = [Estimate()] * len(self.sizes), [Estimate()] * len(self.sizes)
+        if not self.defined:
+            return means, gaps
+        design = np.column_stack([self.members, self.covariates])
+        weights = np.linalg.solve(design.T @ design, design.T)  # of each person in each coefficient
+        left = np.maximum(1 - np.einsum("ij,ji->i", design, weights), 1e-12)
+        variances = (self.values - design @ (weights @ self.values)) ** 2 / left  # HC2
+
+        def estimate(contrast: np.ndarray, people: int) -> Estimate:
+            value, half = (
+                contrast @ self.values,
+                stdtrit(people - 1, 0.975) * np.sqrt(contrast**2 @ variances),
+            )
+            return Estimate(value, value - half, value + half)
+
+        of = dict(zip(self.filled, weights, strict=False))
+        for band, own in of.items():
+            means[band] = estimate(own, self.sizes[band])
+            if band == _MIDDLE:
+                gaps[band] = Estimate(0.0)
+            elif _MIDDLE in of:
+                gaps[band] = estimate(own - of[_MIDDLE], min(self.sizes[[band, _MIDDLE]]))
+        return means, gaps
 
 
 def _mean(values: np.ndarray) -> tuple[float, float]:

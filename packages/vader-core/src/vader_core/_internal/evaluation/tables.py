@@ -9,8 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..base.errors import UserError
+from ..data.checks import Check
+from .adjusted import measure_adjusted
+from .checks import checks_table
 from .delong import paired_test
 from .measures import Estimate, area_under_roc, measure
+from .nuisance import basis
 from .outcomes import EVERYONE
 from .predictions import PARTS
 from .quantities import correlation, measure_quantities, paired_jackknife, pearson, r2
@@ -36,10 +41,11 @@ class Evaluation:
     pairs: pl.DataFrame
     percentiles: pl.DataFrame
     calibration: pl.DataFrame
+    checks: pl.DataFrame
 
     def details(self) -> dict[str, pl.DataFrame]:
         """All but `measures`, under the names that they have beside it."""
-        return {"pairs": self.pairs, "percentiles": self.percentiles, "calibration": self.calibration}
+        return {name: getattr(self, name) for name in ("pairs", "percentiles", "calibration", "checks")}
 
 
 def main_measure(quantitative: bool) -> str:
@@ -47,11 +53,22 @@ def main_measure(quantitative: bool) -> str:
 
 
 def evaluate_models(
-    predictions: Mapping[str, pl.DataFrame], outcomes: pl.DataFrame, *, quantitative: bool, threshold: float
+    predictions: Mapping[str, pl.DataFrame],
+    outcomes: pl.DataFrame,
+    *,
+    quantitative: bool,
+    threshold: float,
+    prevalence: float | None = None,
+    covariates: Sequence[str] = (),
+    checks: Mapping[str, Sequence[Check]] | None = None,
 ) -> Evaluation:
-    """`predictions` are as from `read_predictions`, and `outcomes` is from `read_outcomes`."""
+    """`predictions` are as from `read_predictions`, and `outcomes` is from `read_outcomes`.
+
+    `covariates` name those in `outcomes`, and `checks` are those that each model has been through.
+    """
+    check_prevalence(prevalence, quantitative)
     measures, pairs, percentiles, calibration = [], [], [], []
-    adjusted = any(PARTS[0] in table for table in predictions.values())
+    gains = any(PARTS[1] in table for table in predictions.values())
     notes = {} if quantitative else {name: REVERSED for name, t in predictions.items() if _is_reversed(t)}
     for group, members in _groups(outcomes):
         tables = {name: members.join(table, on="IID").sort("IID") for name, table in predictions.items()}
@@ -70,10 +87,13 @@ def evaluate_models(
                 found = measure(labels, scores, predicted, threshold=threshold)
                 if group == EVERYONE:
                     _check_calls(name, predicted, threshold)
-            for title, estimate in found.items():
-                row |= estimate.columns(title)
-            measures.append(row | (_gain(table, quantitative) if adjusted else {}))
-            percentiles += [key | band for band in by_percentile(labels, scores, quantitative=quantitative)]
+            genetic = _genetic(table)
+            adjusted, p = measure_adjusted(*genetic, quantitative=quantitative, prevalence=prevalence)
+            held = ", ".join([*(["the model's covariates"] if PARTS[0] in table else []), *covariates])
+            row |= {"unscored": len(members) - len(table), "adjusted_for": held or None}
+            row |= _columns(adjusted) | {"effect_p": p} | _columns(found)
+            measures.append(row | (_gain(table, quantitative) if gains else {}))
+            percentiles += [key | band for band in by_percentile(*genetic, quantitative=quantitative)]
             if predicted is not None:
                 calibration += [key | row for row in by_decile(labels, predicted, quantitative=quantitative)]
         for first, second in combinations(tables, 2):
@@ -81,13 +101,31 @@ def evaluate_models(
             pairs.append(key | _test(tables[first], tables[second], quantitative))
     nobody = next(iter(tables.values())).clear()
     note = pl.col("model").replace_strict(notes, default=None, return_dtype=pl.String)
+    table = _table(measures).with_columns(pl.col("adjusted_for").cast(pl.String), note=note)
     return Evaluation(
         quantitative,
-        _table(measures).with_columns(note=note),
+        table,
         _table(pairs, ["model", "versus", "group", *_test(nobody, nobody, quantitative)]),
         _table(percentiles),
         _table(calibration, _DECILE),
+        checks_table(table.filter(group=EVERYONE), checks or {}),
     )
+
+
+def check_prevalence(prevalence: float | None, quantitative: bool) -> None:
+    if prevalence is not None and quantitative:
+        raise UserError("The trait is quantitative, and has no cases. Leave out --prevalence.")
+
+
+def _genetic(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The trait, the genetic score, and a basis of all that it is to be adjusted for."""
+    held = [table[name].to_numpy() for name in (PARTS[0], "covariates") if name in table]
+    scores = table[PARTS[1] if PARTS[1] in table else "score"].to_numpy()
+    return table["label"].to_numpy(), scores, basis(np.column_stack([np.empty((len(table), 0)), *held]))
+
+
+def _columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+    return {key: value for name, each in estimates.items() for key, value in each.columns(name).items()}
 
 
 def _check_calls(name: str, probabilities: np.ndarray | None, threshold: float) -> None:
@@ -140,7 +178,7 @@ def _gain(table: pl.DataFrame, quantitative: bool) -> dict[str, float]:
     """What the covariates reach alone, what the whole score adds to that, and the genetic score alone."""
     alone = gain = genetic = Estimate()
     p, name = np.nan, main_measure(quantitative)
-    if PARTS[0] in table and table["label"].n_unique() > 1:
+    if PARTS[1] in table and table["label"].n_unique() > 1:
         labels, scores, covariates, genes = table.select("label", "score", *PARTS).to_numpy().T
         gain, p = _difference(labels, scores, covariates, quantitative)
         if quantitative:
@@ -153,4 +191,6 @@ def _gain(table: pl.DataFrame, quantitative: bool) -> dict[str, float]:
 
 def _table(rows: list[dict[str, Any]], columns: Sequence[str] | None = None) -> pl.DataFrame:
     """`columns` give a header to a table that may have no rows."""
-    return pl.DataFrame(rows).fill_nan(None) if rows else pl.DataFrame(schema=columns)
+    return (
+        pl.DataFrame(rows, infer_schema_length=None).fill_nan(None) if rows else pl.DataFrame(schema=columns)
+    )

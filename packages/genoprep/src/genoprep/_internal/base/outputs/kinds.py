@@ -44,7 +44,7 @@ def _run(manifest: Manifest) -> Members:
 
 
 def _comparison(manifest: Manifest) -> Members:
-    tables = "validation.tsv table2(.groups|.pairs|.percentiles|.calibration)?.tsv"
+    tables = "validation.tsv table2(.groups|.pairs|.percentiles|.calibration|.checks)?.tsv"
     members = dict(_files(f"{tables} (roc|precision_recall|r2|calibration).(png|svg)"))
     for method, identity in manifest["parameters"].items():
         sources = re.findall("^checksum of (.+) and its people$", "\n".join(identity), re.MULTILINE)
@@ -141,6 +141,7 @@ EVALUATION = File(
         _tsv("pairs", "model versus group n ..."),
         _tsv("percentiles", "model group from_percentile to_percentile ..."),
         _tsv("calibration", "model group decile n predicted (observed|mean) ..."),
+        _tsv("checks", "model name outcome sentence"),
     ],
 )
 REGIONS = File(

@@ -19,7 +19,7 @@ from ...data.dataset import DatasetLike, select_variants
 from ...data.split import Phenotypes, Split
 from ...models.model import Model, align, coverage
 from ...network.world import World
-from ..outcomes import read_outcomes
+from ..outcomes import Grouping, read_outcomes
 from .plan import Source
 
 log = logging.getLogger(__name__)
@@ -54,20 +54,21 @@ class Holdout:
 
 
 def read_holdout(
-    source: Source, split: Split, training: Phenotypes, separate: SeparateCohort, by: Sequence[str]
+    source: Source, split: Split, training: Phenotypes, separate: SeparateCohort, by: Grouping
 ) -> Holdout:
     """The test people of the separate cohort, or else of the training one."""
     ids, trait = source.test.ids, training.trait
-    people = read_people(separate.pheno or training.pheno, ids, trait, *by, id_column=training.id_column)
+    people = read_people(separate.pheno or training.pheno, ids, trait, id_column=training.id_column)
     people = replace(people, missing=MissingCodes.parse(training.missing))
     if separate.patches:
         chosen = _marked_or_all(people, training.split_column)
         _check_unseen(source, split, chosen)
     else:
         chosen = _marked(people, training.split_column)
+    groups = by.read(ids, training.id_column, people)
     try:
         coding = separate.coding if separate.pheno else training.coding
-        outcomes, quantitative = read_outcomes(people, ids, chosen, trait=trait, coding=coding, by=by)
+        outcomes, quantitative = read_outcomes(people, ids, chosen, trait=trait, coding=coding, by=groups)
     except InputError as error:
         if not separate.pheno:
             raise
