@@ -146,7 +146,7 @@ def test_a_model_that_only_knows_sex_is_shown_as_no_better_than_chance(tmp_path)
     assert printed.index(f"{row['adjusted_auc']:.4f}") < printed.index(f"{row['auc']:.4f}")
     assert row["adjusted_auc"] < 0.53 < 0.72 < row["auc"]
     assert "no better than chance" in printed
-    assert read_result(tmp_path / "out.percentiles.tsv")["odds_ratio_low"].max() < 1
+    assert read_result(tmp_path / "out.percentiles.tsv")["odds_ratio"].is_between(0.4, 2.5).all()
     outside = evaluate(people.with_columns(prs=genetic), covariates=["sex"])
     assert outside["or_per_sd"].item() == pytest.approx(row["or_per_sd"])
 

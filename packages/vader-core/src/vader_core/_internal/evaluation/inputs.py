@@ -104,8 +104,8 @@ def read_inputs(
     covariates = choose_covariates(people, others, given.covariates, given.categorical, given.trait)
     outcomes = with_covariates(outcomes, covariates)
     _check_unseen(splits, outcomes, held_out=part != "all", allow_training=allow_training)
-    for name, table in tables.items():
-        _check_complete(name, cells[name].path, table, outcomes)
+    for name, scored in tables.items():
+        _check_complete(name, cells[name].path, scored, outcomes)
     if not any(map(len, tables.values())):
         raise InputError(next(iter(sources.values())), "gives nobody a prediction.")
     return Inputs(tables, outcomes, quantitative, [covariate.name for covariate in covariates])

@@ -106,7 +106,7 @@ class _Bands:
 
         of = dict(zip(self.filled, weights, strict=False))
         for band, own in of.items():
-            means[band] = estimate(own, self.sizes[band])
+            means[band] = estimate(own, int(self.sizes[band]))
             if band == _MIDDLE:
                 gaps[band] = Estimate(0.0)
             elif _MIDDLE in of:

@@ -68,7 +68,7 @@ def evaluate_models(
     """
     check_prevalence(prevalence, quantitative)
     measures, pairs, percentiles, calibration = [], [], [], []
-    gains = any(PARTS[1] in table for table in predictions.values())
+    gains = any(_has_parts(table) for table in predictions.values())
     notes = {} if quantitative else {name: REVERSED for name, t in predictions.items() if _is_reversed(t)}
     for group, members in _groups(outcomes):
         tables = {name: members.join(table, on="IID").sort("IID") for name, table in predictions.items()}
@@ -122,6 +122,10 @@ def _genetic(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     held = [table[name].to_numpy() for name in (PARTS[0], "covariates") if name in table]
     scores = table[PARTS[1] if PARTS[1] in table else "score"].to_numpy()
     return table["label"].to_numpy(), scores, basis(np.column_stack([np.empty((len(table), 0)), *held]))
+
+
+def _has_parts(table: pl.DataFrame) -> bool:
+    return all(name in table for name in PARTS)
 
 
 def _columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
@@ -178,7 +182,7 @@ def _gain(table: pl.DataFrame, quantitative: bool) -> dict[str, float]:
     """What the covariates reach alone, what the whole score adds to that, and the genetic score alone."""
     alone = gain = genetic = Estimate()
     p, name = np.nan, main_measure(quantitative)
-    if PARTS[1] in table and table["label"].n_unique() > 1:
+    if _has_parts(table) and table["label"].n_unique() > 1:
         labels, scores, covariates, genes = table.select("label", "score", *PARTS).to_numpy().T
         gain, p = _difference(labels, scores, covariates, quantitative)
         if quantitative:
