@@ -36,16 +36,15 @@ def test_held_out_people_get_their_super_population(corpus, people, tmp_path):
         results = pl.concat(assign(corpus, tmp_path, people, folds == fold) for fold in range(5))
         right, flagged = (results["ancestry"] == results["superpop"]).mean(), results["outlier"].mean()
         print(f"{right:.2%} right, {flagged:.2%} flagged")
-        assert right >= 0.99
-        assert flagged < 0.02
+        assert right >= 0.985
+        assert flagged < 0.01
 
 
-@pytest.mark.parametrize(("absent", "least"), [("AFR", 0.9), ("EAS", 0.75), ("AMR", 0.75)])
-def test_an_ancestry_that_the_reference_lacks_is_flagged(corpus, people, tmp_path, absent, least):
-    """Absent Europeans are not flagged, since they lie among the admixed Americans."""
-    flagged = assign(corpus, tmp_path, people, people["superpop"] == absent)["outlier"].mean()
-    print(f"{flagged:.0%} flagged")
-    assert flagged > least
+@pytest.mark.parametrize(("absent", "least"), [("AFR", 0.95), ("EAS", 0.95), ("AMR", 0.8), ("EUR", 0.8)])
+def test_an_ancestry_that_the_reference_lacks_is_unassigned(corpus, people, tmp_path, absent, least):
+    labels = assign(corpus, tmp_path, people, people["superpop"] == absent)["ancestry"]
+    print(f"{(labels == 'unassigned').mean():.0%} unassigned")
+    assert (labels == "unassigned").mean() > least
 
 
 def test_people_of_the_reference_and_those_whose_label_is_withheld(corpus, people, tmp_path):

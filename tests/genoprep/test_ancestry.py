@@ -8,7 +8,12 @@ from click.testing import CliRunner
 
 import genoprep
 from genoprep._internal.cli import main
+from genoprep._internal.genotypes.cohort import Cohort
 from genoprep._internal.population.ancestry import assign_ancestry
+from genoprep._internal.population.labels import label_cohort
+from genoprep._internal.population.likeness import is_covered
+from genoprep._internal.population.pca import Components
+from genoprep._internal.population.projection import Pca
 from plink_clumps import write_bed
 from populations import drifted
 
@@ -37,9 +42,10 @@ def test_the_command_assigns_flags_and_draws(study, tmp_path):
     assert table.columns[:3] == ["IID", "ancestry", "PC1"]
     assert table["ancestry"][:60].to_list() == LABELS.tolist() * 20
     assert table["outlier"].to_list() == [0] * 60 + [1, None]
-    assert table["ancestry"][-1] is None
+    assert table["ancestry"][60:].to_list() == ["unassigned"] * 2
+    assert table["nearest"][60] in LABELS[[0, 1]]
     texts = {node.text for node in ElementTree.parse(tmp_path / "out.plot.svg").iterfind(".//{*}text")}
-    assert all(f"{label} (20)" in texts or f"{label} (21)" in texts for label in LABELS)
+    assert {"unassigned (2)", *(f"{label} (20)" for label in LABELS)} <= texts
 
 
 @pytest.mark.slow
@@ -49,7 +55,7 @@ def test_only_the_kept_people_of_the_reference_count(study, tmp_path):
     words += ["--labels", study / "labels.tsv", "--reference-keep", tmp_path / "keep.txt"]
     CliRunner().invoke(main, list(map(str, [*words, "-o", tmp_path / "out.tsv"])))
     table = pl.read_csv(tmp_path / "out.tsv", separator="\t", null_values="NA")
-    assert set(table["ancestry"].drop_nulls()) == set(LABELS[1:])
+    assert table["ancestry"][:60].to_list() == ["unassigned", *LABELS[1:]] * 20
 
 
 @pytest.mark.parametrize(
@@ -74,9 +80,48 @@ def test_an_admixed_group_is_not_swallowed_by_its_tight_neighbour():
     labels = np.tile(["tight", "admixed"], 400)
     points = rng.normal(0, 0.1, (800, 4))
     points[1::2, 0] += rng.uniform(0.8, 10, 400)
-    assigned = assign_ancestry(points[400:], points[:400], labels[:400])
+    assigned = assign(points[400:], points[:400], labels[:400])
     assert (assigned.labels == labels[400:]).mean() > 0.995
     assert assigned.outliers.mean() < 0.01
+
+
+def assign(points, reference, labels):
+    """With a noise of 0.1."""
+    fitted = Components(reference / 10, np.empty((10_000, 0)), np.full(reference.shape[1], 0.2))
+    return assign_ancestry(points / 10, np.ones(len(points)), fitted, labels)
+
+
+@pytest.mark.parametrize("source_has_a_label", [False, True])
+def test_the_source_of_a_cline_does_not_take_its_label(source_has_a_label):
+    rng = np.random.default_rng(2)
+    labels = np.tile(["source", "admixed", "far"], 600)
+    points = rng.normal(0, 0.1, (1800, 4))
+    points[1::3, 0] += 8 * rng.beta(2, 5, 600)
+    points[2::3, :2] += 3, 5
+    fitted = (np.arange(1800) < 900) & ((labels != "source") | source_has_a_label)
+    assigned = assign(points[900:], points[fitted], labels[fitted])
+    source, admixed, far = assigned.outliers.reshape(-1, 3).mean(axis=0)
+    assert source < 0.01 if source_has_a_label else source > 0.9
+    assert admixed < (0.01 if source_has_a_label else 0.06)
+    assert far < 0.01
+
+
+def test_whom_a_reference_covers_needs_no_labels(tmp_path):
+    rng = np.random.default_rng(3)
+    variants, calls = drifted(rng, np.r_[np.arange(200) % 2, [0] * 40, [1] * 10, [2] * 10], 6000, 0.1)
+    plain, inbred, sparse, mixed, other, foreign = np.hsplit(calls[:, 200:], 6)
+    # A sixteenth of the genome is homozygous in a child of first cousins.
+    inbred[:375] = 2 * (rng.random((375, 10)) < inbred[:375] / 2)
+    sparse[600:] = np.nan
+    mixed[:] = (rng.random((2, 6000, 10)) < np.stack([mixed, other]) / 2).sum(axis=0)
+    write_bed(tmp_path / "reference.bed", variants, calls[:, :200])
+    write_bed(tmp_path / "cohort.bed", variants, np.hstack([plain, inbred, mixed, sparse, foreign]))
+    cohort, reference = Cohort(tmp_path / "cohort.bed"), Cohort(tmp_path / "reference.bed")
+    projection = Pca(4, 0.05, 1, tmp_path, lambda _: None).run(cohort, reference)
+    assert is_covered(projection).tolist() == [True] * 30 + [False] * 20
+    assert projection.unexplained[:20].reshape(2, 10).mean(axis=1) == pytest.approx([1, 1.0625], abs=0.02)
+    labelled = label_cohort(projection, np.array(["a", "b"] * 100))
+    assert labelled["ancestry"].to_list() == ["a"] * 20 + ["unassigned"] * 30
 
 
 @pytest.mark.slow

@@ -35,7 +35,9 @@ def ancestry(
     r2: Share = PRUNING_R2,
     force: bool = False,
 ) -> pl.DataFrame:
-    """Give each person the nearest ancestry in `reference`. `components`, `maf` and `r2` are as for `pca`.
+    """Give each person an ancestry of `reference`. `components`, `maf` and `r2` are as for `pca`.
+
+    Someone who is unlike every label, or has too few of the variants, is `unassigned`.
 
     Args:
         labels: A table of the reference's IDs and labels. People with no label are left out of the reference.
@@ -45,16 +47,17 @@ def ancestry(
 
     Returns:
         A row per person: `IID`, `ancestry`, the components, the Mahalanobis `distance` to the label's nearest
-        cluster, `outlier` (0 or 1) and `coverage`, the share of the variants that they have.
+        cluster, `outlier` (0 or 1), `coverage` (the share of the variants that they have) and the `nearest`
+        label, which the unassigned have too.
     """
     with open_result(output, force=force) as result:
         cohort = Cohort(genotypes)
         panel, names = read_labelled(Cohort(reference), as_source(labels, "labels"), label_column, id_column)
         projection = Pca(components, maf, r2, result.scratch, result.append_outcomes).run(cohort, panel)
-        table, scores, assigned = label_cohort(projection, names)
+        table = label_cohort(projection, names)
         result.write(table, {})
         if result.path:
             plot = beside(result.path, "plot", "svg")
-            plot_ancestry(plot, scores, assigned, projection.components.scores, names)
+            plot_ancestry(plot, table, projection.components.scores, names)
             log.info("Plot: %s.", plot.name)
     return result.table()

@@ -5,12 +5,15 @@ gets several clusters, and distances are measured in its own spread around them.
 arbitrary at the edges, so labels pool coarser and finer runs, and distances are the mean of several.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.vq import kmeans, vq
 from scipy.spatial.distance import cdist
 from scipy.special import chdtri, logsumexp
+
+from .pca import Components
 
 _PEOPLE_PER_CLUSTER = 30  # for distances and outliers
 _POOLED_SIZES = (1000, 60, 30, 20, 15)  # people per cluster, for labels
@@ -20,6 +23,9 @@ _POOLED_STARTS = 2
 _PRIOR_PEOPLE = 3  # the weight of the spread of all labels in that of each, which steadies a small label
 _OUTLIER_CHANCE = 1e-6
 _OUTLIER_QUANTILE = 0.99
+_CLINE = 2 / 3  # a label's least length, over its median distance to the others
+_END, _NEAR_END = 0.05, 0.2  # shares of a cline's people
+_TAPERING = 1.25  # how much further apart they lie near an end that tapers, than along the whole
 
 
 @dataclass(frozen=True)
@@ -46,26 +52,61 @@ class _Clusters:
 
 @dataclass(frozen=True)
 class Assignment:
-    labels: np.ndarray
+    labels: np.ndarray  # the nearest, of outliers too
     distances: np.ndarray
     outliers: np.ndarray
 
 
-def assign_ancestry(scores: np.ndarray, reference: np.ndarray, labels: np.ndarray) -> Assignment:
-    """The label under which each row of `scores` is likeliest, given the `labels` of the `reference` rows.
+def assign_ancestry(
+    scores: np.ndarray, coverage: np.ndarray, components: Components, labels: np.ndarray
+) -> Assignment:
+    """The label under which each row of `scores` is likeliest, given the `labels` of the fitted people.
 
-    An outlier is further from its cluster than one normal draw in a million, and than 99% of the reference.
+    An outlier is further from its cluster than one normal draw in a million, and than 99% of the reference,
+    allowing for the noise of a low `coverage`; or lies at the open end of its label's cline.
     """
     names, codes = np.unique(labels, return_inverse=True)
-    groups = [reference[codes == code] for code in range(len(names))]
+    groups = [components.scores[codes == code] for code in range(len(names))]
+    # On a family's component, any relative of that family lies far from everyone.
+    broad = components.are_broad()
     rng = np.random.default_rng(0)
-    runs = [_cluster(rng, groups, _PEOPLE_PER_CLUSTER, starts=1) for _ in range(_DISTANCE_RUNS)]
+    narrowed = [group[:, broad] for group in groups]
+    runs = [_cluster(rng, narrowed, _PEOPLE_PER_CLUSTER, starts=1) for _ in range(_DISTANCE_RUNS)]
     # The leading components, one a label, part the labels. The rest are largely noise, so they count once.
     evidence = [_evidence(rng, scores[:, :k], [g[:, :k] for g in groups]) for k in (len(names), None)]
     best = np.sum(evidence, axis=0).argmax(axis=0)
-    usual, nearest = _distances(runs, reference, codes), _distances(runs, scores, best)
-    limit = max(np.sqrt(chdtri(scores.shape[1], _OUTLIER_CHANCE)), np.quantile(usual, _OUTLIER_QUANTILE))
-    return Assignment(names[best], nearest, nearest > limit)
+    usual = _distances(runs, components.scores[:, broad], codes)
+    nearest = _distances(runs, scores[:, broad], best)
+    limit = max(np.sqrt(chdtri(broad.sum(), _OUTLIER_CHANCE)), np.quantile(usual, _OUTLIER_QUANTILE))
+    outliers = nearest * np.sqrt(coverage) > limit
+    scale = broad / components.noise()
+    for code, direction, end in _open_ends([group * scale for group in groups]):
+        outliers |= (best == code) & (scores * scale @ direction > end + 1 / np.sqrt(coverage) - 1)
+    return Assignment(names[best], nearest, outliers)
+
+
+def _open_ends(groups: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray, float]]:
+    """The label, direction and place of each end of a cline that leads to an ancestry without a label.
+
+    Admixed people crowd towards the population that gave them most, and the last few are as good as of it.
+    Unless the reference has that population, all of its people would take their label.
+    The scores of the `groups` are in units of their noise.
+    """
+    centres = np.array([np.median(group, axis=0) for group in groups])
+    for code, group in enumerate(groups):
+        others = np.delete(centres, code, axis=0)
+        axis = np.linalg.svd(group - group.mean(axis=0), full_matrices=False)[2][0]
+        for direction in axis, -axis:
+            places = group @ direction
+            start, inner, end = np.quantile(places, [_END, 1 - _NEAR_END, 1 - _END])
+            length, tip = end - start, group[places >= end].mean(axis=0)
+            is_cline = length > _CLINE * np.median(np.linalg.norm(others - centres[code], axis=1))
+            spacing = (end - inner) / (_NEAR_END - _END)
+            is_crowded = spacing < _TAPERING * length / (1 - 2 * _END)
+            leads_to = (others @ direction > inner) & (np.linalg.norm(others - tip, axis=1) < length)
+            if len(group) * _END >= 1 and is_cline and is_crowded and not leads_to.any():
+                # Where the last would lie, were they as crowded as those before; but noise reaches further.
+                yield code, direction, end + max(_END * spacing, 1)
 
 
 def _distances(runs: list[list[_Clusters]], scores: np.ndarray, codes: np.ndarray) -> np.ndarray:

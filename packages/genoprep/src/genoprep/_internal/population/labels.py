@@ -14,11 +14,13 @@ from ..base.sources import Frame, TableSource
 from ..base.tables.spelling import spelling
 from ..base.tables.text import Table
 from ..genotypes.cohort import Cohort
-from .ancestry import Assignment, assign_ancestry
+from .ancestry import assign_ancestry
+from .likeness import is_foreign, is_placed
 from .projection import Projection
 
 log = logging.getLogger(__name__)
 
+UNASSIGNED = "unassigned"
 _LABEL_COLUMNS = ["ancestry", "label", "super_pop", "super_population", "superpopulation_code"]
 _LABEL_COLUMNS += ["superpopulation_name", "population", "pop", "population_code", "group"]
 _BARE_HEADERS = {2: ["IID", "label"], 3: ["FID", "IID", "label"]}
@@ -36,27 +38,36 @@ def read_labelled(
     return reference, np.array([label_of[name] for name in reference.ids])
 
 
-def label_cohort(projection: Projection, labels: np.ndarray) -> tuple[pl.DataFrame, np.ndarray, Assignment]:
-    """The table of `genoprep.ancestry`; and the scores and assignment of the people who have any genotype."""
+def label_cohort(projection: Projection, labels: np.ndarray) -> pl.DataFrame:
+    """The table of `genoprep.ancestry`."""
     typed = ~np.isnan(projection.scores).any(axis=1)
     if not typed.any():
         raise UserError(
             f"Nobody in {projection.cohort.name} has a genotype at the variants of the reference."
         )
-    scores = projection.scores[typed]
-    assigned = assign_ancestry(scores, projection.components.scores, labels)
-    counts = ", ".join(f"{name} {count:,}" for name, count in Counter(assigned.labels).most_common())
-    log.info("Ancestry: %s. Outliers: %s.", counts, f"{assigned.outliers.sum():,}")
+    scores, coverage = projection.scores[typed], projection.coverage[typed]
+    assigned = assign_ancestry(scores, coverage, projection.components, labels)
     rows = pl.Series(np.cumsum(typed) - 1).set(pl.Series(~typed), None)
+    outliers = pl.Series(assigned.outliers | is_foreign(projection)[typed]).gather(rows)
+    nearest, placed = pl.Series(assigned.labels).gather(rows), pl.Series(is_placed(projection))
     table = projection.table().select(
         "IID",
-        pl.Series("ancestry", assigned.labels).gather(rows),
+        pl.when(placed, ~outliers).then(nearest).otherwise(pl.lit(UNASSIGNED)).alias("ancestry"),
         pl.exclude("IID"),
-        pl.Series("distance", assigned.distances.round(2)).gather(rows),
-        pl.Series("outlier", assigned.outliers.astype(np.int8)).gather(rows),
-        pl.Series("coverage", projection.coverage.round(4)),
+        distance=pl.Series(assigned.distances.round(2)).gather(rows),
+        outlier=outliers.cast(pl.Int8),
+        coverage=pl.Series(projection.coverage.round(4)),
+        nearest=nearest,
     )
-    return table, scores, assigned
+    counts = Counter(table["ancestry"])
+    log.info("Ancestry: %s.", ", ".join(f"{name} {count:,}" for name, count in counts.most_common()))
+    if unassigned := counts[UNASSIGNED]:
+        sparse = int((~placed).sum())
+        log.info(
+            "Of the unassigned, %s are unlike every label of the reference, and %s have too few genotypes.",
+            f"{unassigned - sparse:,}", f"{sparse:,}",
+        )  # fmt: skip
+    return table
 
 
 def _read_labels(
@@ -72,6 +83,7 @@ def _read_labels(
     words = people.text(column or _label_column(people.table))
     spellings = {spelling(word): word for word, _ in reversed(Counter(words).most_common()) if word}
     label_of = {name: spellings[spelling(word)] for name, word in zip(ids, words, strict=True) if word}
+    label_of = {name: label for name, label in label_of.items() if spelling(label) != UNASSIGNED}
     names = list(label_of.values())
     sizes = Counter(names)
     if len(sizes) < 2 or len(names) < 2 * len(sizes):

@@ -6,7 +6,7 @@ the squared distance between two people, over all components, is their mean squa
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ _SPARE_VECTORS = 14
 _MOST_STEPS = 16
 _COMPARED_VARIANTS = 500
 _SAME_CORRELATION = 0.85  # a parent or sibling has about 0.5
+_FAMILY = 10  # people
+_FINEST_VARIANTS = 10_000  # more tell apart villages and arrays, not ancestries
 _TOLERANCE = 1e-4  # the relative change in every eigenvalue at which the steps end
 
 
@@ -76,6 +78,16 @@ class Components:
         half = (observed + 1 - ratio) / 2
         spike = half + np.sqrt((half**2 - observed).clip(0))
         return (spike - 1) / (spike - 1 + ratio)
+
+    def noise(self) -> np.ndarray:
+        """How far the projected scores of people of one ancestry scatter by chance."""
+        return 1 / (np.sqrt(min(len(self.loadings), _FINEST_VARIANTS)) * self.shrinkage())
+
+    def are_broad(self) -> np.ndarray:
+        """Whether each component is carried by more people than a family. The first two always count."""
+        squares = self.scores.astype(np.float64) ** 2
+        broad = squares.sum(axis=0) ** 2 >= _FAMILY * (squares**2).sum(axis=0)
+        return broad | (np.arange(len(broad)) < 2)
 
 
 def fit_components(genotypes: Standardised, n_components: int) -> Components:
@@ -134,18 +146,29 @@ def same_people(
     return sums[0] > _SAME_CORRELATION * np.sqrt(sums[1] * sums[2])
 
 
-def project(genotypes: Standardised, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each person's scores, before correcting for shrinkage, and the share of the variants that they have.
+class Projected(NamedTuple):
+    scores: np.ndarray  # people × components, before correcting for shrinkage
+    coverage: np.ndarray  # the share of the variants that each person has
+    # The variance of their genotypes about the fit, over that of random mating at the fitted frequencies.
+    unexplained: np.ndarray
 
-    A score is the least-squares fit of its loadings to the variants that the person has, NaN with none.
-    """
-    weights = loadings.astype(np.float32)
+
+def project(genotypes: Standardised, loadings: np.ndarray) -> Projected:
+    """A score is the least-squares fit of its loadings to the variants that the person has, NaN with none."""
+    weights, af = loadings.astype(np.float32), genotypes.af[:, None]
+    # Where the fit is f, a standardised genotype has variance 1 + slope × f − f² / 2.
+    slopes = ((1 - 2 * af) / np.sqrt(2 * af * (1 - af))).astype(np.float32)
 
     def sums(part: slice, values: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        squares = np.column_stack([weights[part] ** 2, np.ones(len(values), np.float32)])
-        return np.hstack([values.T @ weights[part], (~missing).T.astype(np.float32) @ squares])
+        own = weights[part]
+        terms = np.column_stack([own**2, own * slopes[part], np.ones(len(own), np.float32)])
+        squares = np.einsum("ij,ij->j", values, values)
+        return np.column_stack([values.T @ own, (~missing).T.astype(np.float32) @ terms, squares])
 
-    k = loadings.shape[1]
-    total = sum(genotypes.map(sums), np.zeros((genotypes.dosages.shape[1], 2 * k + 1)))
-    with np.errstate(invalid="ignore"):
-        return total[:, :k] / total[:, k:-1] / np.sqrt(len(loadings)), total[:, -1] / len(loadings)
+    total = sum(genotypes.map(sums), np.zeros((genotypes.dosages.shape[1], 3 * loadings.shape[1] + 2)))
+    (products, lengths, sloped), (called, squares) = np.hsplit(total[:, :-2], 3), total[:, -2:].T
+    with np.errstate(invalid="ignore", divide="ignore"):
+        fit = products / lengths
+        explained = np.vecdot(fit, products)
+        unexplained = (squares - explained) / (called + np.vecdot(fit, sloped) - explained / 2)
+    return Projected(fit / np.sqrt(len(loadings)), called / len(loadings), unexplained)

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 _MOST_MISSING = 0.1
 _FEW_VARIANTS = 1000
-_LOW_COVERAGE = 0.5
+LOW_COVERAGE = 0.5
 _DIGITS = 6
 
 col = pl.col
@@ -42,6 +42,9 @@ class Projection:
     coverage: np.ndarray  # the share of the variants that each of them has
     components: Components  # of the reference, if there is one
     variants: pl.DataFrame  # `variant` and `af`, a row per loading
+    # As `Projected.unexplained`, of the cohort's people and of the reference's. Empty without a reference.
+    unexplained: np.ndarray
+    reference_unexplained: np.ndarray
 
     def table(self) -> pl.DataFrame:
         return _with_components(self.cohort.samples.select("IID"), self.scores)
@@ -102,13 +105,15 @@ class Pca:
             )
             components = fit_components(own, self.n_components)
             scores, coverage = components.scores, np.ones(len(cohort.samples))
+            unexplained = usual = np.empty(0)
             if reference:
                 swap = variants["swap"].to_numpy()
                 other = replace(
                     own, dosages=found.dosages, rows=variants["row"].to_numpy(), af=abs(swap - own.af)
                 )
                 signs = np.where(swap, -1, 1)
-                scores, coverage = project(other, signs[:, None] * components.loadings)
+                scores, coverage, unexplained = project(other, signs[:, None] * components.loadings)
+                usual = project(own, components.loadings).unexplained
                 # Only people from outside the fit fall short. Those within it may go by another ID.
                 row_of = {name: row for row, name in enumerate(reference.ids)}
                 nearest = np.asarray(KDTree(components.scores).query(np.nan_to_num(scores))[1])
@@ -121,11 +126,12 @@ class Pca:
                 scores[~fitted] /= components.shrinkage()
                 if fitted.any():
                     log.info("%s people are in the reference too.", f"{fitted.sum():,}")
-        if sparse := int((coverage < _LOW_COVERAGE).sum()):
+        if sparse := int((coverage < LOW_COVERAGE).sum()):
             log.warning(
                 "%s people lack over half of the variants, so their components are noisy.", f"{sparse:,}"
             )
-        return Projection(cohort, reference, scores, coverage, components, variants.select("variant", "af"))
+        variants = variants.select("variant", "af")
+        return Projection(cohort, reference, scores, coverage, components, variants, unexplained, usual)
 
     def _prune(self, cohort: Cohort, sites: Sites | None) -> tuple[pl.DataFrame, np.ndarray, Counter[str]]:
         """The variants that are kept, their stored dosages, and the counts of the others by reason."""

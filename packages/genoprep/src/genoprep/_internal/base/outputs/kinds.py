@@ -123,7 +123,7 @@ PCA = File(
 )
 ANCESTRY = File(
     "genoprep ancestry",
-    table(f"IID ancestry{_COMPONENTS} distance outlier coverage"),
+    table(f"IID ancestry{_COMPONENTS} distance outlier coverage( nearest)?"),
     [_STATUSES, Side(r"plot\.svg", _FIGURE)],
 )
 SPLIT = File(

@@ -144,5 +144,5 @@ def choose_covariates(
 def _every_covariate(people: People) -> list[tuple[People, str]]:
     """The table's columns, less those in which `ancestry` says how sure it is."""
     names = value_columns(people.table)
-    skipped = _ANCESTRY_CHECKS if {"ancestry", *_ANCESTRY_CHECKS} <= set(names) else set()
+    skipped = {*_ANCESTRY_CHECKS, "nearest"} if {"ancestry", *_ANCESTRY_CHECKS} <= set(names) else set()
     return [(people, name) for name in names if name not in skipped]
