@@ -34,7 +34,7 @@ def _matching(default: str | None) -> options.Decorator:
             type=click.Choice(["frequency", "drop", "letters"]),
             default=default,
         ),
-        options.switch("--allow-absent-chromosomes", "Go on if per-chromosome files lack a needed one."),
+        options.switch("--allow-absent-chromosomes", "Go on if the genotypes lack a needed chromosome."),
     )
 
 
@@ -198,7 +198,7 @@ def clump(read: Read, ld: list[Path], **given: Any) -> None:
 @options.folder("--like", "PATCHES_OR_RUN", "Repeat the variants of this folder.")
 @options.number("--window-kb", f"The width of a patch. Default: {defaults.WINDOW_KB:g}.")
 @options.number(
-    "--min-coverage", f"Stop below this share of dosages. Default: {defaults.MIN_COVERAGE} with --like."
+    "--min-coverage", f"Stop below this share of the score. Default: {defaults.MIN_COVERAGE} with --like."
 )
 @options.switch("--absent-as-ref", "Read sites that a sequencing VCF leaves out as REF.")
 @options.switch("--ignore-frequencies", "Go on if many frequencies mirror those of --like.")

@@ -45,12 +45,13 @@ def patchify(
         columns: Columns of summary statistics, by their GWAS-SSF names, where they are not recognised.
         like: A patch set or run. Its variants that are not found are stored as missing.
         window_kb: The width of a patch, 250 by default.
-        min_coverage: Stop if a smaller share of the wanted dosages is there: by default 0.75 with `like`.
+        min_coverage: Stop if a smaller share of the score's variance is there, or of the wanted dosages where
+            there is no score: by default 0.75 with `like`.
         absent_as_ref: Read a site that no record covers as two reference alleles.
         ambiguous: What settles palindromic SNPs and reversed indels that the other SNPs leave open. The
             default is `frequency`, or with `like`, `drop`, so that nobody's dosages depend on who else is in
             the file.
-        allow_absent_chromosomes: Go on if per-chromosome files lack a needed one.
+        allow_absent_chromosomes: Go on if per-chromosome files, or with `like` any, lack a needed one.
         ignore_frequencies: Go on even if many frequencies mirror those of `like`.
     """
     if bool(variants) == bool(like):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from ..base.errors import examples
+from .choices import SeveralSetsError
 from .dialects import Dialect
 from .fields import (
     COMMON_NAMES,
@@ -63,11 +64,11 @@ def choose_analysis(preview: Preview, dialect: Dialect, found: Columns, chosen: 
     if len(with_effects) == 1:
         return _adopt(found, *with_effects.values())
     if with_effects and not first_of(TESTS, found):
-        field = first_of(EFFECTS, next(iter(with_effects.values())))
-        raise preview.error(
-            f"holds several sets of effects: {examples(map(_effect, with_effects.values()), 12)}. "
-            f"Choose one with --column {field}=NAME; its errors and p-values come with it.",
-        )
+        field = first_of(EFFECTS, next(iter(with_effects.values()))) or ""
+        problem = f"holds several sets of effects: {examples(map(_effect, with_effects.values()), 12)}."
+        cure = f"Choose one with --column {field}=NAME; its errors and p-values come with it."
+        alike = [columns[field] for columns in with_effects.values() if field in columns]
+        raise SeveralSetsError(preview.path, f"{problem} {cure}", field, alike)
     return found
 
 

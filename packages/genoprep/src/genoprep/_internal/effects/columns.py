@@ -8,6 +8,7 @@ import numpy as np
 from ..base.errors import examples
 from .alleles import settle_alleles
 from .analyses import choose_analysis
+from .choices import SeveralSetsError
 from .dialects import Dialect
 from .fields import (
     ALLELES,
@@ -118,7 +119,9 @@ def _with_weights(preview: Preview, columns: Columns, chosen: Columns) -> Column
         weights = weights or unread
     if len(weights) > 1:
         problem = f"holds several sets of weights: {examples(weights, 12)}."
-        raise preview.error(problem, "Choose one with --column beta=NAME.")
+        raise SeveralSetsError(
+            preview.path, f"{problem} Choose one with --column beta=NAME.", "beta", weights
+        )
     return columns | {"beta": weights[0]} if weights else columns
 
 

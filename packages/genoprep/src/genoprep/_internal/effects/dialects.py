@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .fields import COMMON_NAMES, DOSAGE_WEIGHTS, RESULTS, SCORE_TERMS, named
+from .fields import COMMON_NAMES, DOSAGE_WEIGHTS, MODEL_MARKS, RESULTS, SCORE_TERMS, named
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def _weights(beta: str, **names: str) -> dict[str, str]:
     return {**dict.fromkeys(RESULTS, ""), "beta": beta, **names}
 
 
-_TERM_NAMES = {name: name.replace("_", "") for name in [*SCORE_TERMS, *DOSAGE_WEIGHTS, "effect_type"]}
+_TERM_NAMES = {name: name.replace("_", "") for name in [*MODEL_MARKS, *SCORE_TERMS, *DOSAGE_WEIGHTS]}
 _SCORE_NAMES = {
     "status": "status",  # from `read_effects`
     "rsid": "rsid hmrsid",

@@ -62,21 +62,21 @@ COMMON_NAMES = {
     "n_effective_half": "neffhalf neffdiv2",
     "test": "test",
 }
-# The columns of a scoring file that mark a row as not additive, and the reason that such a row gets.
+# The columns of a scoring file that mark a row as not about one variant, and the reason that such a row gets.
 SCORE_TERMS = {
-    "is_dominant": "dominant_term",
-    "is_recessive": "recessive_term",
     "is_haplotype": "haplotype_term",
     "is_diplotype": "haplotype_term",
     "is_interaction": "interaction_term",
 }
+MODELS = ["dominant", "recessive"]
+MODEL_MARKS = ["effect_type", *(f"is_{model}" for model in MODELS)]
 DOSAGE_WEIGHTS = [f"dosage_{copies}_weight" for copies in range(3)]
 TRAIT = "trait"  # for `--column`: a GWAS-VCF's sample column, or a value of the field `study`
 
 IDS = ["rsid", "variant_id"]
 PLACE = ["chromosome", "base_pair_location"]
 ALLELES = ["effect_allele", "other_allele", "reference_allele", "alternate_allele"]
-LABELS = [*IDS, "chromosome", "test", "study", "status", "effect_type", *SCORE_TERMS]
+LABELS = [*IDS, "chromosome", "test", "study", "status", *MODEL_MARKS, *SCORE_TERMS]
 RATIOS = ["odds_ratio", "hazard_ratio"]
 EFFECTS = ["beta", *RATIOS]
 ERRORS = ["standard_error", "ratio_standard_error", "ci_lower", "ci_upper"]

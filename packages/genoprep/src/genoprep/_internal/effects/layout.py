@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..base.sources import TableSource
 from .dialects import PGS_CATALOG, Dialect
-from .fields import EFFECTS, ERRORS, TESTS, Columns, named
+from .fields import DOSAGE_WEIGHTS, EFFECTS, ERRORS, MODEL_MARKS, TESTS, Columns, named
 from .packed import Packed
 
 
@@ -25,6 +25,14 @@ class Layout:
     by_custom: bool  # nothing in the file says that A1 has the effect and not A2
     build: str | None
     counts: tuple[float, float] | None  # cases and controls, where the header gives them
+    any_model: bool = False  # dominant, recessive and per-dosage terms are of use to the caller
+    model: str | None = None  # dominant or recessive, where the file's name says so
+    # Further columns of a scoring file: frequencies by ancestry, rsIDs after any merger, and, where the
+    # harmonised positions are read, those that the authors gave.
+    group_frequencies: tuple[str, ...] = ()
+    current_ids: str | None = None
+    authors_positions: str | None = None
+    authors_build: str | None = None
 
     def has(self, *fields: str) -> bool:
         return not self.filled.isdisjoint(fields)
@@ -42,6 +50,16 @@ class Layout:
     def is_score(self) -> bool:
         """Whether the effects are weights, so that a row without one is of no use."""
         return self.from_catalog or (self.has(*EFFECTS) and not self.has_tests and not self.is_list)
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether the rows are a score, also where a list names them."""
+        return self.is_score or (self.has(*EFFECTS) and not self.has_tests)
+
+    @property
+    def has_other_models(self) -> bool:
+        """Whether some terms may not be additive."""
+        return bool(self.model or self.columns.keys() & {*MODEL_MARKS, *DOSAGE_WEIGHTS})
 
     @property
     def effect_in_id(self) -> bool:

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from ..base.errors import InputError
 from ..base.loci import BUILDS, build_name
 from ..base.sources import TableSource
 from ..base.tables.formats import TableFormat
@@ -80,7 +79,7 @@ def stated_counts(form: TableFormat, trait: str) -> tuple[float, float] | None:
     return (float(cases[1]), float(controls[1])) if cases and controls else None
 
 
-def refuse_other_models(path: TableSource) -> None:
+def model_in_name(path: TableSource) -> str | None:
     """pgsc_calc writes a file for each model, and says which only in its name."""
-    if model := re.search(r"_(dominant|recessive)_\d+\.scorefile", path.name):
-        raise InputError(path, f"holds {model[1]} weights, by its name. Only additive scores can be used.")
+    model = re.search(r"_(dominant|recessive)_\d+\.scorefile", path.name)
+    return model[1] if model else None

@@ -17,9 +17,9 @@ from ..base.tables.formats import TableFormat
 from ..base.tables.frames import place_of
 from ..base.tables.reader import LineFilter, TableReader, all_lines, open_table
 from ..genome.variants import is_human, name_chromosomes
+from .choices import SeveralSetsError
 from .fields import COMMON_NAMES, EFFECTS, P_VALUES, TRAIT, first_of
 from .layout import Layout
-from .notes import refuse_other_models
 from .preview import unique_names, vocabulary
 from .recognition import find_layout
 from .values import convert
@@ -46,7 +46,8 @@ class Effects:
     `standard_error`, `neg_log_10_p_value`, `af` (of `alt`), `info`, `n` (effective, for a binary trait) and
     `effect_is_ref`, each null where the file lacks it; and `status`, null for a usable row and otherwise the
     reason. Chromosomes 23 to 26 keep their numbers until the species is known. Where the layout is
-    `by_custom`, `stated_af` has the file's frequency even if it is not trusted as `af`.
+    `by_custom`, `stated_af` has the file's frequency even if it is not trusted as `af`. A scoring file
+    may add `term_columns`.
     """
 
     layout: Layout
@@ -91,18 +92,19 @@ def load_effects(
     columns: Mapping[str, str] | None = None,
     whole_lists: bool = False,
     keep_above: bool = False,
+    any_model: bool = False,
 ) -> Effects:
     """Read the rows with p ≤ `max_p`, and those without a p-value; with `whole_lists`, all rows of a list.
 
     `columns` maps fields such as `effect_allele` to column names, and overrides the recognised mapping.
+    Dominant, recessive and per-dosage terms get a `status`, unless the caller takes `any_model`.
     """
     path, columns = as_source(source), dict(columns or {})
     if unknown := sorted(set(columns) - {*COMMON_NAMES, TRAIT}):
         raise UserError(f"--column has no field {examples(unknown)}. The fields: {', '.join(COMMON_NAMES)}.")
-    refuse_other_models(path)
     trait = columns.pop(TRAIT, None)
     with open_table(path, vocabulary(columns.values()), blocks_ahead=_BLOCKS_AHEAD) as reader:
-        layout = find_layout(reader, columns, trait)
+        layout = find_layout(reader, columns, trait, any_model=any_model)
         if max_p is not None and not layout.has_tests:
             raise InputError(
                 path,
@@ -120,6 +122,7 @@ def within_p(p: float) -> pl.Expr:
 def _read_rows(reader: TableReader, layout: Layout, max_p: float | None, keep_above: bool) -> Effects:
     names, packed = unique_names(reader.format), layout.packed
     used = {*layout.columns.values(), *(packed.sources if packed else [])}
+    used.update(layout.group_frequencies, filter(None, [layout.current_ids]))
     wanted = {name: i for i, name in enumerate(names) if name in used}
     log_p, least = col("neg_log_10_p_value"), -math.log10(max_p or 1) - _ROUNDING
     parts, passed_over, summary, n_above_p = [], [], _Summary(), 0
@@ -211,7 +214,8 @@ class _Summary:
         path = layout.path
         if layout.study not in self.studies and (layout.study or len(self.studies) > 1):
             held = f"holds {examples(sorted(self.studies), 12)} in column {layout.columns['study']!r}"
-            raise InputError(path, f"{held}. Choose one with --column {TRAIT}=NAME.")
+            cure = f"Choose one with --column {TRAIT}=NAME."
+            raise SeveralSetsError(path, f"{held}. {cure}", TRAIT, sorted(self.studies))
         if layout.effects_come_from_z and not layout.has("standard_error"):
             log.warning(
                 "%s has Z scores and no effect sizes. beta and its standard error are approximated from Z, "

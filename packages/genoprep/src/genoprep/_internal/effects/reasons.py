@@ -6,8 +6,9 @@ import polars as pl
 
 from ..genome.outcomes import KEPT
 from .cells import ALLELE, not_bases
-from .fields import DOSAGE_WEIGHTS, SCORE_TERMS, TESTS
+from .fields import DOSAGE_WEIGHTS, MODELS, SCORE_TERMS, TESTS
 from .layout import Layout
+from .terms import BY_COPIES, OTHER_TEST, OTHER_TRAIT, follows, is_marked
 
 _ADDITIVE_TEST = r"(?i)^ADD(ITIVE)?(-[A-Z]+)*$"
 _JOINT_TEST = r"(?i)-(INT|SKAT|ACAT|BURDEN)"  # of REGENIE's interactions and sets
@@ -29,20 +30,29 @@ def reason_to_leave_out(layout: Layout, rows: pl.DataFrame) -> pl.Expr:
 def _other_models(layout: Layout) -> Faults:
     has = layout.columns.keys()
     if layout.study:
-        yield "other_trait", col("study") != layout.study
+        yield OTHER_TRAIT, col("study") != layout.study
     for field, reason in SCORE_TERMS.items():
         if field in has:
-            yield reason, col(field).str.contains("(?i)^(true|t|yes|1([.,]0)?)$")
-    if "effect_type" in has:
-        for model in ("dominant", "recessive"):
-            yield f"{model}_term", col("effect_type").str.contains(f"(?i){model}")
-    if has & set(DOSAGE_WEIGHTS):
-        none, one, two = col(DOSAGE_WEIGHTS[0]).fill_null(0), *map(col, DOSAGE_WEIGHTS[1:])
-        weight = col("beta").fill_null(one - none)
-        for step in (one - none, (two - none) / 2):
-            yield "dosage_weights", (step - weight).abs() > 1e-3 * step.abs() + 1e-9
+            yield reason, is_marked(field)
+    if layout.has_other_models:
+        yield from _contradictions(layout) if layout.any_model else _not_additive(layout)
     if "test" in has:
-        yield "not_additive_test", ~is_additive(col("test"))
+        yield OTHER_TEST, ~is_additive(col("test"))
+
+
+def _not_additive(layout: Layout) -> Faults:
+    for model in MODELS:
+        yield f"{model}_term", follows(layout, model)
+    none, one, two = col(DOSAGE_WEIGHTS[0]).fill_null(0), *map(col, DOSAGE_WEIGHTS[1:])
+    weight = col("beta").fill_null(one - none)
+    for step in (one - none, (two - none) / 2):
+        yield "dosage_weights", (step - weight).abs() > 1e-3 * step.abs() + 1e-9
+
+
+def _contradictions(layout: Layout) -> Faults:
+    _, one, two = map(col, DOSAGE_WEIGHTS)
+    yield "bad_effect", pl.all_horizontal(follows(layout, model) for model in MODELS)
+    yield "bad_effect", (one.is_null() != two.is_null()) | pl.any_horizontal(col(BY_COPIES).is_nan())
 
 
 def is_additive(test: pl.Expr) -> pl.Expr:
@@ -68,10 +78,12 @@ def _bad_variants(layout: Layout, rows: pl.DataFrame) -> Faults:
 
 def _bad_values(layout: Layout) -> Faults:
     beta, log_p = col("beta"), col("neg_log_10_p_value")
+    by_copies = layout.any_model and layout.has_other_models
     yield "bad_p_value", log_p.is_nan()
     # An odds ratio of 0 or infinity comes from an empty cell of the table: the p-value still holds.
     yield "bad_effect", beta.is_nan()
     if layout.is_score and layout.has("effect_allele"):
-        yield "no_weight", ~(col("directed") & beta.is_finite().fill_null(False))
+        weight = pl.sum_horizontal(BY_COPIES, ignore_nulls=False) if by_copies else beta
+        yield "no_weight", ~(col("directed") & weight.is_finite().fill_null(False))
     elif layout.has_tests and not layout.is_list:
         yield "no_p_value", log_p.is_null() & (beta.is_null() | layout.has(*TESTS))

@@ -28,10 +28,12 @@ from .dialects import (
 )
 from .fields import (
     ALLELES,
+    DOSAGE_WEIGHTS,
     EFFECTS,
     ERRORS,
     FREQUENCIES,
     IDS,
+    PLACE,
     SIGNED,
     SIZES,
     TESTS,
@@ -55,7 +57,9 @@ _MODELS = r"(?i)^(ADD|DOM|REC|GENO|HET|HOM|ALLELIC|TREND)"
 _OUTCOMES = f"(?i)^({KEPT}|low_maf|low_info|no_calls|dosage_weights|[a-z]+_term)$"
 
 
-def find_layout(reader: TableReader, requested: Mapping[str, str], trait: str | None) -> Layout:
+def find_layout(
+    reader: TableReader, requested: Mapping[str, str], trait: str | None, *, any_model: bool = False
+) -> Layout:
     """`requested` names the columns of some fields."""
     form, names, header = reader.format, unique_names(reader.format), written_names(reader.format)
     if not names:
@@ -71,8 +75,19 @@ def find_layout(reader: TableReader, requested: Mapping[str, str], trait: str | 
     preview = Preview(form, cells)
     dialect = dialect if header else _dialect_by_shape(preview, requested)
     layout = _with_sound_sizes(_choose_layout(preview, dialect, packed, requested, trait), preview)
+    layout = replace(layout, any_model=any_model, model=notes.model_in_name(form.path))
+    if not any_model:
+        _refuse_other_models(layout)
     _log_layout(layout, preview)
     return layout
+
+
+def _refuse_other_models(layout: Layout) -> None:
+    cure = "Only `genoprep score` takes a score that is not additive."
+    if layout.model:
+        raise InputError(layout.path, f"holds {layout.model} weights, by its name. {cure}")
+    if layout.from_catalog and layout.columns.keys().isdisjoint(EFFECTS):
+        raise InputError(layout.path, f"gives a weight per dosage and no effect_weight. {cure}")
 
 
 def _choose_layout(
@@ -98,7 +113,7 @@ def _choose_layout(
         columns = without(columns, FREQUENCIES)
     ids = (preview.values(filled[field]) for field in IDS if field in filled)
     counts = notes.stated_counts(preview.format, packed.sources[-1] if packed else "")
-    return Layout(
+    layout = Layout(
         path=preview.path,
         dialect=dialect,
         packed=packed,
@@ -116,6 +131,23 @@ def _choose_layout(
         build=notes.build_in_column(preview) or notes.stated_build(remarks, dialect, columns),
         counts=None if chosen.keys() & SIZES else counts,
     )
+    return _with_catalog_columns(layout, preview, remarks) if layout.from_catalog else layout
+
+
+def _with_catalog_columns(layout: Layout, preview: Preview, remarks: str) -> Layout:
+    def filled(names: str) -> list[str]:
+        return [name for name in named(names, preview.unread(layout.columns)) if not preview.is_empty(name)]
+
+    layout = replace(
+        layout,
+        group_frequencies=tuple(filled("allelefrequencyeffect.+")),
+        current_ids=next(iter(filled("hmrsid")), None),
+    )
+    is_chosen = not layout.chosen.isdisjoint(PLACE)
+    if is_chosen or not (notes.uses_harmonised_positions(layout.columns) and (own := filled("chrposition"))):
+        return layout
+    build = notes.stated_build(remarks, layout.dialect, {"base_pair_location": own[0]})
+    return replace(layout, authors_positions=own[0], authors_build=build)
 
 
 def _with_sound_sizes(layout: Layout, preview: Preview) -> Layout:
@@ -148,10 +180,9 @@ def _adapted_to_dialect(
     """`columns` after what is particular to some dialects."""
     columns = dict(columns)
     if dialect is PGS_CATALOG:
-        if columns.keys().isdisjoint(EFFECTS):
-            problem = "gives a weight per dosage and no effect_weight."
-            raise preview.error(problem, "Only additive scores can be used.")
         if chosen.keys().isdisjoint(EFFECTS) and notes.weights_are_ratios(remarks, preview):
+            if "beta" not in columns:
+                raise preview.error("gives ratios per dosage, by its weight_type. Log them, and mend that.")
             columns["odds_ratio"] = columns.pop("beta")
         if "chromosome" not in chosen and not notes.uses_harmonised_positions(columns):
             columns.update(("chromosome", name) for name in named("chrname", preview.names))
@@ -207,7 +238,7 @@ def _log_layout(layout: Layout, preview: Preview) -> None:
 
 
 def _warn_of_unused_effects(layout: Layout, preview: Preview) -> None:
-    if not layout.has(*SIGNED):
+    if not layout.has(*SIGNED, *DOSAGE_WEIGHTS):
         unread = preview.unread(layout.columns)
         may_have_effects = not layout.is_list or any((preview.numbers(name) < 0).any() for name in unread)
         if may_have_effects and layout.dialect is not OWN_TABLE:

@@ -12,6 +12,7 @@ from .fields import ALLELES, EFFECTS, ERRORS, FREQUENCIES, LABELS, NUMBERS, P_VA
 from .identity import with_identity
 from .layout import Layout
 from .reasons import reason_to_leave_out
+from .terms import term_columns
 from .zscores import Z_95, neg_log_10_p, z_of
 
 _NO_NUMBER, _NO_TEXT = pl.lit(None, pl.Float64), pl.lit(None, pl.String)
@@ -34,7 +35,8 @@ def convert(layout: Layout, lines: np.ndarray, cells: Cells) -> pl.DataFrame:
     rows = rows.with_columns(unreadable=pl.coalesce(*unreadable, _NO_TEXT))
     rows = _with_effects(layout, with_identity(layout, rows))
     rows = _with_implied(layout, rows.with_columns(neg_log_10_p_value=_neg_log_10_p(layout, rows, cells)))
-    rows = rows.with_columns(pos=col("base_pair_location") + (1 - layout.first_position))
+    terms = term_columns(layout, cells)
+    rows = rows.with_columns(pos=col("base_pair_location") + (1 - layout.first_position), **terms)
     return rows.select(
         "line",
         "id",
@@ -49,6 +51,7 @@ def convert(layout: Layout, lines: np.ndarray, cells: Cells) -> pl.DataFrame:
         col("info").fill_nan(None),
         "n",
         "effect_is_ref",
+        *terms,
         reason_to_leave_out(layout, rows).alias("status"),
         "study",
         "unreadable",

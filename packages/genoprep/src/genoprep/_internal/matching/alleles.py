@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from ..genome.tables import first_true
-from ..genome.variants import NO_ALLELE, other_af, trim_alleles
+from ..genome.variants import IDENTITY, NO_ALLELE, other_af, trim_alleles
 from ..genotypes.quality import DUPLICATE, REFERENCE_BLOCK
 from .letters import compare_letters
 
@@ -19,9 +19,10 @@ AMBIGUOUS = ("ambiguous_palindrome", "ambiguous_indel", "multiallelic_swap")
 
 _INFORMATIVE_MAF = 0.4
 _NEGLIGIBLE_AF = 0.01
+_WANTED = ["id", "current_id", "af", "swapped", "ref_is_stated", "scored"]
 # Columns that a table may lack.
 _DEFAULTS = {
-    **dict.fromkeys(["id", "status"], pl.lit(None, pl.String)),
+    **dict.fromkeys(["id", "current_id", "status"], pl.lit(None, pl.String)),
     **dict.fromkeys(["af", "missing", "info", "n", "neg_log_10_p_value", "beta"], pl.lit(None, pl.Float64)),
     "swapped": pl.lit(False),  # a FASTA exchanged the alleles
     "anchored": pl.lit(False),  # a FASTA shows that the indel has one reading
@@ -29,6 +30,7 @@ _DEFAULTS = {
     "effect_is_ref": pl.lit(False),  # the summary statistics say so
     "ref_is_stated": pl.lit(False),  # they say which allele is REF, whichever that is
     "may_lag": pl.lit(False),  # an indel may be placed a base after where VCF has it
+    "scored": pl.lit(False),  # it is a term of a score, which is the worse for each that is left out
     "evidence_only": pl.lit(False),  # not wanted, and matched only for what it shows about the files
 }
 
@@ -38,6 +40,7 @@ Agreement = Literal["same", "opposite", "mixed", "unknown"]
 _SAME_ANCESTRY = 0.1  # the largest root mean square difference between two sets of frequencies
 _CONSISTENT = 0.99  # the share of SNPs that makes a strand or an allele order the rule
 _SNPS_FOR_OPPOSITE = 5  # fewer may be stray errors
+ENOUGH_EFFECTS = 10  # SNPs that all have their effect on ALT, for the rest of the file to have it too
 
 
 class Evidence(NamedTuple):
@@ -70,7 +73,7 @@ def match_alleles(
     turned = col("swapped") ^ col("effect_is_ref")
     pairs = compare_letters(
         wanted.filter(col("status").is_null() | col("evidence_only"))
-        .select("index", "chrom", "pos", "id", "ref", "alt", "af", "swapped", "ref_is_stated", turned=turned)
+        .select("index", *IDENTITY, *_WANTED, turned=turned)
         .join(_records(found), on=["chrom", "pos"], suffix="_found")
     )
     at_site = pairs["index"].unique()
@@ -131,6 +134,8 @@ def _orient(pairs: pl.DataFrame, evidence: Evidence, ambiguous: Ambiguous, effec
         (other_af(swap, "af_found") - af).abs() < 2 * _SAME_ANCESTRY
     )
     indel_settled = by_order | by_frequency.fill_null(False) | col("anchored") | col("coded")
+    if pairs.select((col("scored") & col("indel")).any()).item():
+        indel_settled |= col("index").is_in(_lone_indels(pairs, evidence, effects).implode())
     if ambiguous == "letters":
         indel_settled = pl.lit(True)
     # Where a third allele exists, the REF count is not 2 minus the ALT count. An effect only changes sign,
@@ -142,6 +147,25 @@ def _orient(pairs: pl.DataFrame, evidence: Evidence, ambiguous: Ambiguous, effec
         "multiallelic_swap": (swap ^ col("swapped")) & third_allele,
     }
     return pairs.with_columns(reason=pl.coalesce("problem", first_true(reasons)))
+
+
+def _lone_indels(pairs: pl.DataFrame, evidence: Evidence, effects: bool) -> pl.Series:
+    """A score's indels whose letters name one event in each file, with no sign that the two are different.
+
+    The order of the alleles is no such sign where the SNPs show that it is arbitrary, or the rsIDs agree.
+    """
+    indels = pairs.filter("scored", "indel", "direct", col("alt_found").is_not_null())
+    alone = pl.struct("ref_found", "alt_found").n_unique().over("index") == 1
+    alone &= col("alt").n_unique().over("row") == 1
+    stated = col("ref_is_stated") | (not effects)
+    arbitrary = (~stated & (evidence.n_snps < ENOUGH_EFFECTS)) | (evidence.order == "mixed")
+    rsids = [
+        col(name).str.to_lowercase().str.extract_all(r"rs\d+") for name in ("id", "current_id", "id_found")
+    ]
+    own, found = pl.concat_list(ids.fill_null([]) for ids in rsids[:2]), rsids[2]
+    shared = own.list.set_intersection(found).list.len() > 0
+    agree = pl.when(own.list.len() > 0, found.list.len() > 0).then(shared)
+    return indels.filter(alone, agree.fill_null(arbitrary), arbitrary | ~stated)["index"]
 
 
 def _choose(pairs: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:

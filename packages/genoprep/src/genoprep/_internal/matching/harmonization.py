@@ -67,6 +67,7 @@ def as_candidates(sumstats: Effects, cohorts: Sequence[Cohort], *, max_p: float 
     # Ensembl, whose positions harmonised scoring files carry, places an indel one base after VCF does.
     variants = variants.with_columns(
         may_lag=sumstats.layout.from_catalog,
+        scored=sumstats.layout.has_weights,
         ref_is_stated=col("effect_is_ref").is_not_null(),
         effect_is_ref=col("effect_is_ref").fill_null(False),
     )

@@ -15,12 +15,11 @@ from ..genotypes.overlaps import IS_REFERENCE, IS_REJECTED, OverlapCounts
 from ..genotypes.quality import FAILED_FILTER
 from ..genotypes.readers.base import Block
 from ..genotypes.sources import Source
-from .alleles import Evidence
+from .alleles import ENOUGH_EFFECTS, Evidence
 
 UNKNOWN_BASE = "N"
 _STRAY = 0.02  # REF differs between builds at fewer sites than this
 _FEW_SNPS = 5
-_ENOUGH_EFFECTS = 10  # SNPs that all have their effect on ALT, for the rest of the file to have it too
 ASSUMED, INFERRED, REFERENCE_UNKNOWN = "assumed_reference", "inferred", "reference_unknown"
 # How much is worked on in one pass over the files.
 _PASS_DOSAGES, _PASS_RECORDS = 2**25, 2**23
@@ -51,7 +50,7 @@ class Orienter(NamedTuple):
     def keeps_order(self) -> bool:
         n_snps, n_reordered = self.evidence.n_snps, self.evidence.n_reordered
         if not self.ref_is_stated:
-            return n_snps >= _ENOUGH_EFFECTS and not n_reordered
+            return n_snps >= ENOUGH_EFFECTS and not n_reordered
         return n_reordered <= max(_STRAY * n_snps, n_snps >= _FEW_SNPS)
 
     def for_own_records(self) -> "Orienter":

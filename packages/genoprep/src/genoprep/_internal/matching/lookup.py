@@ -8,8 +8,8 @@ import polars as pl
 from ..base.stored import map_array
 from ..compute.arrays import append_rows
 from ..genome.sites import Sites
-from ..genome.tables import IS_USABLE
-from ..genome.variants import IS_INDEL, other_af, trim_alleles
+from ..genome.tables import IS_USABLE, set_rows
+from ..genome.variants import IDENTITY, IS_INDEL, other_af, trim_alleles
 from ..genotypes.cohort import Cohort
 from ..genotypes.dosages import pack
 from ..genotypes.readers.base import Block
@@ -139,13 +139,36 @@ def sites_of(wanted: pl.DataFrame, cohort: Cohort) -> Sites:
     return Sites.from_intervals(keys.select("chrom", start=start, end=pl.col("pos") + reach))
 
 
-def _shifted_back(wanted: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
-    """Move back by a base the indels that `may_lag`, if the cohort has an indel there and none here."""
-    if not wanted["may_lag"].any():
+def _shifted_back(wanted: pl.DataFrame, found: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
+    """Move back by a base the indels that `may_lag`, if they fit there and not here.
+
+    The first of these that tells the two places apart decides: a record with the same alleles, the FASTA's
+    base, and a record of any indel.
+    """
+    rows = wanted.select(_MAY_LAG.arg_true()).to_series()
+    if rows.is_empty():
         return wanted
-    indels = found.filter(_IS_INDEL).select(pl.struct("chrom", "pos")).to_series().implode()
-    here, before = (pl.struct("chrom", pos=pl.col("pos") - step).is_in(indels) for step in (0, 1))
-    return wanted.with_columns(pl.col("pos") - (_MAY_LAG & before & ~here).fill_null(False).cast(pl.Int64))
+    lagging, indels = (
+        trim_alleles(table.select(IDENTITY)) for table in (wanted[rows], found.filter(_IS_INDEL))
+    )
+    alleles = [pl.min_horizontal("ref", "alt").alias("first"), pl.max_horizontal("ref", "alt").alias("last")]
+
+    def is_listed(step: int, letters: list[pl.Expr]) -> pl.Series:
+        listed = indels.select(pl.struct("chrom", "pos", *letters)).to_series().implode()
+        return lagging.select(pl.struct("chrom", pl.col("pos") - step, *letters).is_in(listed)).to_series()
+
+    def is_anchored(step: int) -> pl.Series:
+        genome = cohort.reference
+        return pl.Series(
+            bool(genome and chrom and pos and ref[0] == alt[0] and genome.has(chrom, pos - step, ref[0]))
+            for chrom, pos, ref, alt in lagging.iter_rows()
+        )
+
+    signs = ([is_listed(step, alleles), is_anchored(step), is_listed(step, [])] for step in (0, 1))
+    places = zip(*signs, strict=True)
+    back = pl.coalesce(*(pl.when(here != before).then(before) for here, before in places), False)
+    moved = wanted[rows].select(pl.col("pos") - back.cast(pl.Int64)).to_series()
+    return set_rows(wanted, rows, pos=moved)
 
 
 def _normalized(wanted: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
@@ -165,7 +188,7 @@ def _match(
     evidence: Evidence | None = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame, Orienter]:
     """`wanted` as it is looked for, its matches among the records, and how to orient those that have none."""
-    keys = _normalized(_shifted_back(with_defaults(wanted), found), cohort)
+    keys = _normalized(_shifted_back(with_defaults(wanted), found, cohort), cohort)
     matched, evidence = match_alleles(keys, found, ambiguous=ambiguous, effects=effects, evidence=evidence)
     stated = not effects or keys["ref_is_stated"].any()
     orienter = Orienter(evidence, ref_is_stated=stated, lifted=cohort.lifted, letters=ambiguous == "letters")

@@ -60,10 +60,12 @@ def with_records(matched: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class PatchSet:
+    """Where the variants are a score's, coverage goes by the `share` of its variance that each has."""
+
     cohort: Cohort
     variants: (
         pl.DataFrame
-    )  # each column's `patch`, its `row` in `dosages` (null if absent) and whether to `swap`
+    )  # each column's `patch`, its `row` in `dosages` (null if absent), whether to `swap`
     dosages: np.ndarray  # stored, variants × people
     outcomes: Iterable[pl.DataFrame]  # in parts
     window_bp: int
@@ -75,12 +77,12 @@ class PatchSet:
     ) -> None:
         """Fill `folder`, and log the coverage under the `name` that it will have."""
         variants, coverage = self.variants, self._write_dosages(folder / "dosages.npy")
-        patches = variants.group_by("patch", maintain_order=True).agg(
-            n_variants=pl.len(), coverage=col("coverage").mean()
-        )
-        known = [
-            each for each in [*STATISTICS, "scored_allele"] if each in variants and variants[each].count()
-        ]
+        observed, is_score = col("coverage").mean(), "share" in variants
+        if is_score:
+            observed = (col("coverage").dot("share") / col("share").sum()).fill_nan(observed)
+        patches = variants.group_by("patch", maintain_order=True).agg(n_variants=pl.len(), coverage=observed)
+        optional = [*STATISTICS, "scored_allele", "share"]
+        known = [each for each in optional if each in variants and variants[each].count()]
         ids = {"id": "rsid"} if variants["rsid"].count() else {}
         tables = {
             "variants": variants.select(
@@ -96,12 +98,14 @@ class PatchSet:
         with (folder / "outcomes.tsv").open("wb") as file:
             for number, part in enumerate(self.outcomes):
                 write_tsv(part, file, header=not number)
-        facts = {"build": self.build, "window_bp": self.window_bp}
+        facts: dict[str, Any] = {"build": self.build, "window_bp": self.window_bp}
         facts |= {"n_samples": len(coverage), "n_variants": len(variants), "n_patches": len(patches)}
+        facts |= {"score_coverage": round(variants["share"].sum(), 6)} if is_score else {}
         write_manifest(folder, "patches", parameters=parameters, inputs=inputs, **facts)
 
         sizes = f"{len(coverage):,} people × {len(variants):,} variants in {len(patches):,} patches"
-        log.info("%s: %s, coverage %.1f%%.", name, sizes, 100 * coverage.mean())
+        of_what = " of the whole score's variance" * is_score
+        log.info("%s: %s, coverage %.1f%%%s.", name, sizes, 100 * coverage.mean(), of_what)
         low = {
             "patches": patches.filter(col("coverage") < MIN_COVERAGE)["patch"],
             "samples": self.cohort.samples["IID"].filter(coverage < MIN_COVERAGE),
@@ -115,9 +119,12 @@ class PatchSet:
         """People × variants. Returns each person's coverage."""
         rows = self.variants["row"].cast(pl.Int64).fill_null(-1).to_numpy()
         swap = self.variants["swap"].to_numpy()
+        shares = self.variants["share"].to_numpy() if "share" in self.variants else None
 
         def transpose(people: slice) -> tuple[np.ndarray, np.ndarray]:
             chunk = gather(self.dosages, rows, swap, people)
+            if shares is not None:
+                return chunk, np.array([shares.sum(where=own != MISSING) for own in chunk])
             return chunk, 1 - np.bitwise_count(np.packbits(chunk == MISSING, axis=1)).sum(axis=1) / len(rows)
 
         n_people = len(self.cohort.samples)

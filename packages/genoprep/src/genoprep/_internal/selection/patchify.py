@@ -25,6 +25,7 @@ from ..matching import (
     find_with_dosages,
     flag_frequencies,
 )
+from ..matching.chromosomes import check_chromosomes
 from ..matching.effect_allele import check_effect_allele
 from ..matching.harmonization import adopt_orientation
 from .patches import PatchSet, assign_patches, window_width, with_records
@@ -32,6 +33,7 @@ from .requested import Request
 
 col = pl.col
 
+_EVEN = 1 / pl.len()
 _OUTCOMES = [col("entry").alias("variant"), col("status").fill_null(KEPT), col("match", "af")]
 
 
@@ -103,20 +105,33 @@ class PatchBuilder:
         )
         if effects:
             check_effect_allele(effects, matched, found.variants, cohort)
-        asked = table.filter(request.variants["status"].is_null(), col("status").ne_missing(DUPLICATE))
-        if round(coverage := asked.select(col("coverage").mean()).item(), 9) < self.min_coverage:
-            raise UserError(
-                f"Coverage is {coverage:.1%}, below {self.min_coverage:.0%}. "
-                f"{explain_low_match(matched, cohort, source)} "
-                "To go on with what there is, lower --min-coverage."
+        if not (rename or self.allow_absent_chromosomes):
+            check_chromosomes(
+                matched if "share" in matched else matched.with_columns(share=_EVEN), cohort, source
             )
+        self._check_coverage(table, matched, request)
         return table, found.dosages
+
+    def _check_coverage(self, table: pl.DataFrame, matched: pl.DataFrame, request: Request) -> None:
+        asked = table.filter(request.variants["status"].is_null(), col("status").ne_missing(DUPLICATE))
+        shares = asked["share"] if "share" in asked else pl.repeat(1 / len(asked), len(asked), eager=True)
+        if round(coverage := shares.dot(asked["coverage"]) or 0, 9) >= self.min_coverage:
+            return
+        if 1 - (usable := float(shares.sum())) > usable - coverage:
+            cause = f"The usable variants of {request.source} hold only {usable:.1%} of the whole score."
+        else:
+            cause = explain_low_match(matched, self.cohort, request.source)
+        raise UserError(
+            f"Coverage is {coverage:.1%}, below {self.min_coverage:.0%}. {cause} "
+            "To go on with what there is, lower --min-coverage."
+        )
 
 
 def _read_variants(path: Path) -> pl.DataFrame:
     """Those of a patch set or a run, as a `Request` has them, with `variant`, `patch` and `expected_af`."""
     numbers = dict.fromkeys(["af", "mean", *STATISTICS], pl.Float64)
-    table = read_tsv(path, {"variant": pl.String, "patch": pl.String}, numbers | {"scored_allele": pl.String})
+    others = {"scored_allele": pl.String, "id": pl.String, "share": pl.Float64}
+    table = read_tsv(path, {"variant": pl.String, "patch": pl.String}, numbers | others)
     table = table.with_columns(pl.lit(None, pl.Float64).alias(name) for name in numbers if name not in table)
     variants = table.select(
         "variant",
@@ -124,12 +139,14 @@ def _read_variants(path: Path) -> pl.DataFrame:
         *parse_variant(col("variant")),
         *STATISTICS,
         col("^scored_allele$").replace("NA", None),
+        col("^id$").alias("current_id"),
+        col("^share$").fill_null(0),
         af=pl.coalesce(col("mean") / 2, "af"),
     )
     if variants.is_empty() or variants["pos"].has_nulls():
         raise InputError(path, "is damaged: not every row is CHROM:POS:REF:ALT.")
     unknown = pl.lit(None, pl.String)
-    return variants.with_columns(id=unknown, status=unknown, entry="variant", expected_af="af")
+    return variants.with_columns(id=unknown, status=unknown, entry="variant", expected_af="af", scored=True)
 
 
 def _rename(matched: pl.DataFrame, records: pl.DataFrame, request: Request) -> pl.DataFrame:

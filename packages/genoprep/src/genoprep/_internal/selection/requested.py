@@ -1,7 +1,8 @@
 """The variants that a user asks for: a list, summary statistics or a scoring file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from ..base.errors import InputError
 from ..base.sources import TableLike, as_source
 from ..effects import NO_STATISTICS, Effects, load_effects, within_p
+from ..effects.terms import as_terms, variance_shares
 from ..genome.outcomes import ABOVE_P, KEPT, report
 from ..genome.sites import Sites
 from ..genome.variants import IDENTITY
@@ -19,6 +21,7 @@ from ..matching.alleles import Ambiguous
 from ..matching.effect_allele import check_effect_allele
 from ..matching.harmonization import as_candidates
 from ..matching.lookup import locate, sites_of
+from ..matching.positions import on_build_of
 from .selection import Selection
 
 col = pl.col
@@ -27,7 +30,7 @@ col = pl.col
 @dataclass(frozen=True)
 class Request:
     source: object
-    variants: pl.DataFrame  # with `entry`, the variant as the file gives it
+    variants: pl.DataFrame  # with `entry`, the variant as the file gives it; of a score, also `share`
     effects: Effects | None = None  # if `alt` is an effect allele, and the cohort is to name the variant
     gwas_people: pl.DataFrame | None = None
 
@@ -37,7 +40,11 @@ def read_request(
 ) -> Request:
     """The file's variants. Those with p-values above `p` get a status if it is a list, and else no row."""
     path = as_source(table, "variants")
-    effects = as_candidates(load_effects(path, max_p=p, columns=columns, whole_lists=True), [cohort], max_p=p)
+    load = partial(load_effects, path, max_p=p, whole_lists=True)
+    effects = as_candidates(on_build_of(cohort, load, columns), [cohort], max_p=p)
+    if effects.layout.has_weights:
+        shares = variance_shares(as_terms(effects.variants))
+        effects = replace(effects, variants=effects.variants.with_columns(shares))
     entries = [pl.concat_str(IDENTITY, separator=":"), col("id"), pl.format("{}:{}", "chrom", "pos")]
     half_named = (col("ref").is_null() != col("alt").is_null()) & col("status").is_null()
     if not effects.layout.is_list or effects.variants.select(half_named.any()).item():
