@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from cohorts import Sample
+
 
 def draw_people(rng, n_people, af):
     """People × 2 × variants."""
@@ -31,3 +33,12 @@ def retyped(rng, dosages, errors=0.0, missing=0.0):
 
 def stored(dosages):
     return np.where(np.isnan(dosages), 255, np.rint(dosages * 127)).astype(np.uint8)
+
+
+def variant_names(count):
+    """Over 20 chromosomes."""
+    return [f"{1 + i * 20 // count}:{1000 + 10_000 * i}:A:G" for i in range(count)]
+
+
+def as_sample(dosages):
+    return Sample(variant_names(dosages.shape[1]), dosages.T)

@@ -37,6 +37,7 @@ genoprep export store -o dosages.tsv
 genoprep gwas store {TRAIT} -o gwas.tsv
 genoprep pca store --reference data/panel.vcf.gz -o pca.tsv
 genoprep ancestry store --reference data/panel.vcf.gz --labels data/panel_ancestry.tsv -o ancestry.tsv
+genoprep kinship store --anyway -o kinship.tsv
 genoprep split {TRAIT} -o split.tsv
 vader-core train {PATCHES} {FIT} --epochs 1 --device cpu -o run
 vader-core baseline ct {PATCHES} {FIT} -o ct

@@ -19,6 +19,7 @@ __all__ = [
     "export",
     "gwas",
     "harmonize",
+    "kinship",
     "liftover",
     "patchify",
     "pca",
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from ._internal.commands.genotypes import Genotypes
     from ._internal.commands.gwas import gwas
     from ._internal.commands.harmonize import harmonize
+    from ._internal.commands.kinship import kinship
     from ._internal.commands.liftover import liftover
     from ._internal.commands.patchify import patchify
     from ._internal.commands.pca import pca

@@ -28,6 +28,7 @@ for command in (
     preparation.patchify,
     population.pca,
     population.ancestry,
+    population.kinship,
     population.split,
     population.gwas,
 ):

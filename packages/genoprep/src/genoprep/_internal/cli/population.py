@@ -62,6 +62,16 @@ def ancestry(
 
 
 @click.command()
+@options.output("FILE", "The table to write: IID1, IID2, kinship, sites and degree.")
+@options.number("--min-kinship", "List the pairs above this kinship.", default=0.0442)
+@options.option("--anyway", "Write the values even for inbred lines, or with too few sites.", is_flag=True)
+@genotypes
+def kinship(genotypes: GenotypeFiles, **given: Any) -> None:
+    """List the pairs of the third degree or closer, by KING-robust."""
+    genoprep.kinship(genotypes, **given)
+
+
+@click.command()
 @options.phenotypes(trait_required=False)
 @options.id_column
 @options.output("FILE", "The table to write: the phenotypes with a column `split`.")

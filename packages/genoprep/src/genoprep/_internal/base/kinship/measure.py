@@ -1,6 +1,7 @@
 """A kinship that also serves inbred lines, and how far chance moves it in the data at hand."""
 
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from .calls import only_words, spread
 from .kernels import WORDS
 from .king import Counts, Pairs, count
 
-_SAMPLE = 300  # people, whose pairs show what unrelated people are like
+SAMPLE = 300  # people, whose pairs show what unrelated people are like
 _PARTNERS = 48
 _MANY = 30  # people, of whose pairs most can be taken as unrelated
 
@@ -28,7 +29,7 @@ class Measure:
     @cached_property
     def sample(self) -> np.ndarray:
         """The calls of some people."""
-        return self.calls.take(spread(self.n_people, _SAMPLE), axis=1)
+        return self.calls.take(spread(self.n_people, SAMPLE), axis=1)
 
     @cached_property
     def sample_pairs(self) -> Pairs:
@@ -91,6 +92,11 @@ class Measure:
         linked = both > 10 + expected + 0.25 * (np.minimum(each[1:], each[:-1]) - expected)
         return np.add.reduceat(distances, np.flatnonzero(np.r_[True, ~linked]))
 
+    @property
+    def is_one_region(self) -> bool:
+        """Or so few that people match throughout by chance."""
+        return len(self.parts) < WORDS // 2
+
     def kinship(self, first: np.ndarray, second: np.ndarray, counts: Counts | None = None) -> np.ndarray:
         """NaN where there is nothing to go by."""
         counts = counts or count(self.calls, first, second)
@@ -115,6 +121,12 @@ class Measure:
     def _suits_king(self) -> bool:
         is_cross = self.n_people >= _MANY and _quantile(self.sample_counts.kinship, 0.5) > 0.05
         return not (self.is_inbred or is_cross)
+
+
+def deviate(tail: np.ndarray | float) -> np.ndarray:
+    """The standard normal deviate above which this share lies."""
+    shares = np.logspace(-16, -1, 61)
+    return np.interp(np.log(tail), np.log(shares), [-NormalDist().inv_cdf(share) for share in shares])
 
 
 def _quantile(values: np.ndarray, share: float) -> float:

@@ -1,17 +1,14 @@
 """Pairs that are closer than chance makes the unrelated people of the same data."""
 
-from statistics import NormalDist
-
 import numpy as np
 import polars as pl
 
 from ..threads import ordered_map
 from .king import COPY, King, Pairs, count, pairs_of, tiles
-from .measure import Measure
+from .measure import Measure, deviate
 
 FALSE_SHARE = 0.01  # of the pairs found, by the rule of Benjamini and Hochberg
 _FIRST_DEGREE_MEAN = 0.25
-_FEWEST_PARTS = 4
 _MOST_EACH = 200  # relatives a person, on average: beyond that the threshold rises
 _UNSCREENED = 3e10  # pairs × sites
 _PAIRS = {"first": pl.Int64, "second": pl.Int64, "kinship": pl.Float64}
@@ -33,17 +30,19 @@ def find_relatives(
     crowded = np.quantile(known, max(0, 1 - _MOST_EACH / measure.n_people))
     # The lowest threshold that the rule could choose: that at which as many pairs lie as in the sample.
     ranked = np.sort(known)[::-1]
-    passing = np.flatnonzero(ranked >= noise * _z(FALSE_SHARE * np.arange(1, len(ranked) + 1) / len(ranked)))
+    passing = np.flatnonzero(
+        ranked >= noise * deviate(FALSE_SHARE * np.arange(1, len(ranked) + 1) / len(ranked))
+    )
     share = max(2 * (passing[-1] + 1) / len(ranked) if len(passing) else 0, 4 / measure.n_people)
-    lowest = max(least, crowded, noise * float(_z(FALSE_SHARE * min(share, 1))))
+    lowest = max(least, crowded, noise * float(deviate(FALSE_SHARE * min(share, 1))))
     highest = _FIRST_DEGREE_MEAN if measure.is_king else COPY
-    if lowest > highest or len(measure.parts) < _FEWEST_PARTS:
+    if lowest > highest or measure.is_one_region:
         return none, None
 
     search = _Search(measure, lowest, screened=n_pairs * measure.sites > _UNSCREENED)
     found = pl.concat([none.with_columns(z=0.0), *ordered_map(search, tiles(people, others), threads)])
     z = found["z"].sort(descending=True).to_numpy()
-    needed = _z(FALSE_SHARE * np.arange(1, len(z) + 2) / n_pairs)
+    needed = deviate(FALSE_SHARE * np.arange(1, len(z) + 2) / n_pairs)
     cut = needed[np.flatnonzero(z >= needed[:-1]).max(initial=0)]
     if (threshold := max(lowest, cut * noise)) > highest:
         return none, None
@@ -80,9 +79,3 @@ class _Search:
         close = kinship > self._least
         columns = (column[close] for column in (first, second, kinship, z))
         return pl.DataFrame(dict(zip([*_PAIRS, "z"], columns, strict=True)))
-
-
-def _z(tail: np.ndarray | float) -> np.ndarray:
-    """The standard normal deviate above which this share lies."""
-    shares = np.logspace(-16, -1, 61)
-    return np.interp(np.log(tail), np.log(shares), [-NormalDist().inv_cdf(share) for share in shares])

@@ -126,6 +126,7 @@ ANCESTRY = File(
     table(f"IID ancestry{_COMPONENTS} distance outlier coverage( nearest)?"),
     [_STATUSES, Side(r"plot\.svg", _FIGURE)],
 )
+KINSHIP = File("genoprep kinship", table("IID1 IID2 kinship sites degree"))
 SPLIT = File(
     "genoprep split",
     table("(?!.* percentile coverage split$).+ split", ".* (train|validation|test|NA)", common=".*"),
