@@ -42,11 +42,11 @@ def write_pheno(path, **columns):
 
 
 def write_cohort(folder, *, people=401):
-    """A cohort whose trait follows variant 4, in the third of five patches, with some dosages missing."""
+    """A cohort whose trait follows variant 4, in the third of five patches, with some others missing."""
     rng, sizes = np.random.default_rng(0), [1, 3, 2, 5, 1]
     dosages = rng.binomial(2, 0.4, (people, sum(sizes))).astype(float)
     status = (dosages[:, 4] + rng.normal(0, 0.3, people) > 0.6).astype(int)
-    dosages[rng.random(dosages.shape) < 0.01] = np.nan
+    dosages[(rng.random(dosages.shape) < 0.01) & (np.arange(sum(sizes)) != 4)] = np.nan
     split = np.resize(["train", "train", "train", "validation", "test"], people)
     pheno = write_pheno(folder / "pheno.tsv", status=status, split=split)
     return SimpleNamespace(

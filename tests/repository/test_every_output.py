@@ -44,6 +44,7 @@ vader-core baseline ct {PATCHES} {FIT} -o ct
 vader-core baseline logistic {PATCHES} {FIT} --trials 1 -o logistic
 vader-core compare study {FIT} --methods ct,logistic --trials 1 -o comparison
 vader-core predict run patches -o scores.tsv
+vader-core export run -o weights.txt.gz
 vader-core darth run patches -o darth.tsv
 vader-core darth run patches -o again.parquet
 vader-core evaluate scores.tsv {FIT} -o results.tsv

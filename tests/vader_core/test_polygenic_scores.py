@@ -36,7 +36,9 @@ def fit(study, tmp_path):
 
 
 def scores(run, genotypes):
-    vader_core.predict(run, genotypes, output=run.parent / "scores.tsv", device="cpu", force=True)
+    vader_core.predict(
+        run, genotypes, output=run.parent / "scores.tsv", min_coverage=0, device="cpu", force=True
+    )
     return read_table(run.parent / "scores.tsv")["score"].to_numpy()
 
 

@@ -13,12 +13,11 @@ from sklearn.metrics import r2_score, roc_auc_score
 import vader_core
 from patch_sets import TINY, read_result, write_pheno
 from vader_core import UserError
-from vader_core._internal.data.covariates import Covariates
 from vader_core._internal.data.logistic import Line
 from vader_core._internal.data.split import Phenotypes, read_split
-from vader_core._internal.data.traits import BINARY
-from vader_core._internal.models.calibration import Calibration, fit_calibration, rank
+from vader_core._internal.models.calibration import fit_calibration
 from vader_core._internal.models.model import load
+from vader_core._internal.models.prediction.liability import Probit
 
 COVARIATES = ["age", "sex", "site"]
 SETTINGS = TINY | {"epochs": 12, "patch_dropout": 0}
@@ -79,22 +78,27 @@ def test_probabilities_are_calibrated_on_the_validation_people(runs, scores):
     assert reached > roc_auc_score(people["status"], people["covariate_score"]) + 0.05
 
 
-def test_without_covariates_everyone_is_the_training_average(scores, caplog):
+def test_without_covariates_the_probability_is_that_of_the_genes_alone(scores, caplog):
     bare = scores("status", covariate_files=[])
     assert "fitted with covariates (age, sex, site)" in caplog.text
     assert bare["score"].equals(scores("status")["genetic_score"])
+    people = bare.filter(split="validation")
+    alone = LogisticRegression(C=1e9).fit(people["score"].to_frame(), people["status"])
+    assert np.allclose(bare["probability"], alone.predict_proba(bare["score"].to_frame())[:, 1], atol=0.02)
+    assert bare["relative_to"][0].endswith("cases; age, sex, site unknown")
 
 
 def test_covariates_in_other_units_or_codes_are_noticed(tiny_study, scores, tmp_path, caplog):
     scores("height")
     assert not caplog.text
     people = tiny_study.people
-    other = write_pheno(
-        tmp_path / "c.tsv", age=people["age"] * 12, sex=people["sex"] == "M", site=people["site"]
+    with pytest.raises(UserError, match="Check its units"):
+        scores("height", covariate_files=[people.with_columns(pl.col("age") * 12)])
+    table = scores("height", covariate_files=[people.with_columns(pl.col("sex") == "M")])
+    assert table["score"].is_null().all()
+    assert "For 900 people sex is none of the training people's ('m', 'f')" in caplog.text.replace(
+        "'f', 'm'", "'m', 'f'"
     )
-    scores("height", covariate_files=[other])
-    assert "Check its units" in caplog.text
-    assert "900 people have a sex that no training person had ('false', 'true'" in caplog.text
     with pytest.raises(UserError, match="no column 'sex'"):
         scores("height", covariate_files=[write_pheno(tmp_path / "c.tsv", age=people["age"])])
 
@@ -102,9 +106,9 @@ def test_covariates_in_other_units_or_codes_are_noticed(tiny_study, scores, tmp_
 def test_prevalence_gives_the_predictive_value_of_a_test_worked_by_hand():
     # A marker that 80% of cases and 10% of controls carry, in a study of 1 case to 3 controls.
     study = np.log([0.25 * 0.8 / (0.75 * 0.1), 0.25 * 0.2 / (0.75 * 0.9)])
-    scoring = Calibration(BINARY, Covariates(), 0, 1, Line(0, 1), 0.25)
+    probit = Probit.fit(Line(0, 1), np.repeat(study, [275, 725]), 0.02)
     # Of 1,000 people at 2%, 16 cases and 98 controls carry it, and 4 cases and 882 controls do not.
-    assert scoring.probability(study, 0.02) == pytest.approx([16 / 114, 4 / 886])
+    assert probit.probability(study) == pytest.approx([16 / 114, 4 / 886])
 
 
 @pytest.mark.slow
@@ -112,7 +116,7 @@ def test_prevalence_makes_probabilities_right_for_a_population_with_fewer_cases(
     table, plain = scores("status", prevalence=0.05), scores("status")
     cases, controls = (table.filter(split="validation", status=s)["probability"].mean() for s in (1, 0))
     assert 0.05 * cases + 0.95 * controls == pytest.approx(0.05, abs=0.01)
-    assert table.drop("probability").equals(plain.drop("probability"))
+    assert table["score", "genetic_score"].equals(plain["score", "genetic_score"])
     for trait, prevalence, message in (
         ("height", 0.1, "quantitative"),
         ("status", 5, "above 0 and below 1"),
@@ -123,11 +127,11 @@ def test_prevalence_makes_probabilities_right_for_a_population_with_fewer_cases(
 
 
 @pytest.mark.slow
-def test_percentiles_are_ranks_among_the_training_people(scores):
+def test_percentiles_are_ranks_among_the_validation_people(scores):
     table = scores("height")
-    trained = table.filter(split="train")["genetic_score"]
+    trained = table.filter(split="validation")["genetic_score"]
     low, high = (percentileofscore(trained, table["genetic_score"] + rounding) for rounding in (-2e-4, 2e-4))
-    assert np.allclose(table["percentile"], table["percentile"].to_numpy().clip(low, high), atol=0.3)
+    assert np.allclose(table["percentile"], table["percentile"].to_numpy().clip(low, high), atol=0.7)
 
 
 def test_tied_scores_share_their_middle_rank_and_replaced_coefficients_are_saved(tiny_study):
@@ -135,9 +139,9 @@ def test_tied_scores_share_their_middle_rank_and_replaced_coefficients_are_saved
         Phenotypes(**tiny_study.labels, trait="status", covariates=["age"]), tiny_study.people["IID"]
     )
     joint = split.with_coefficients(np.array([2.0]))
-    facts, percentiles = fit_calibration(joint, np.repeat([0.0, 1, 2], [270, 216, 54]), np.zeros(180))
-    found = rank(percentiles, np.array([-1, 0, 1 + 1e-7, 2, 3]))
-    assert found == pytest.approx([0, 25, 70, 95, 100], abs=0.15)
+    facts, percentiles = fit_calibration(joint, np.zeros(540), np.repeat([0.0, 1, 2], [90, 72, 18]))
+    found = percentiles.rank(np.array([-1, 0, 1 + 1e-7, 2, 3]))
+    assert found == pytest.approx([0, 25, 70, 95, 100], abs=0.5)
     (term,) = json.loads(json.dumps(facts))["covariates"]["terms"]
     assert (term["coefficient"], term["alone"]) == (2, split.covariates.coefficients[0])
     assert np.allclose(joint.train.offset, 2 * split.train.covariates[:, 0])

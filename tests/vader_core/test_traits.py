@@ -135,7 +135,7 @@ def test_missing_values_and_unseen_categories_are_the_training_average(split_of,
     assert not split.validation.covariates[0].any()
     assert split.train.covariates[1].all()
     assert "2 people have no age" in caplog.text
-    assert "no training person had ('z'" in caplog.text
+    assert "2 people have no site, or one that no training person has" in caplog.text
 
 
 def test_a_category_of_one_person_is_named_as_a_possible_slip(split_of, caplog):

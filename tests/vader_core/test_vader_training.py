@@ -136,7 +136,10 @@ def test_the_run_holds_the_best_epoch_and_the_training_peoples_scale(tiny_cohort
     assert np.allclose(variants["mean"], np.nanmean(training, axis=0))
     assert np.allclose(variants["sd"], np.nanstd(training, axis=0))
     expected = {f"P{i}": part for i, part in enumerate(tiny_cohort.split) if part != "test"}
-    assert dict(read_result(run / "people.tsv").rows()) == expected
+    assert (
+        dict(vader_core.load(run).recognise([*expected, "P4"]).drop_nulls("split")["IID", "split"].rows())
+        == expected
+    )
     manifest = json.loads((run / "manifest.json").read_text())
     assert (manifest["method"], manifest["build"], manifest["window_bp"]) == ("vader", "GRCh37", 250_000)
 

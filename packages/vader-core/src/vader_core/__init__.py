@@ -21,6 +21,7 @@ __all__ = [
     "darth",
     "deletion",
     "evaluate",
+    "export",
     "fit",
     "load",
     "perturb",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from ._internal.commands.compare import compare
     from ._internal.commands.deletion import deletion
     from ._internal.commands.evaluate import evaluate
+    from ._internal.commands.export import export
     from ._internal.commands.fitting import baseline, fit, train
     from ._internal.commands.perturb import perturb
     from ._internal.commands.regions import regions

@@ -37,6 +37,7 @@ class Limits:
 
 Count = Annotated[int, Limits(least=1)]
 Seed = Annotated[int, Limits(least=0, below=2**32)]
+Age = Annotated[int, Limits(least=0, most=130)]
 Share = Annotated[float, Limits(least=0, most=1)]
 Probability = Annotated[float, Limits(above=0, below=1)]
 PValue = Annotated[float, Limits(above=0, most=1)]

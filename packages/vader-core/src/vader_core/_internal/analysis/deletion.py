@@ -36,13 +36,12 @@ def candidates(model: Model, data: Dataset, keep: TableLike | None) -> np.ndarra
     """Those listed; or else those whom the model has not seen, or has not been trained on, or everyone."""
     if keep:
         return np.flatnonzero(read_people(keep, data.ids).listed)
-    ids, seen = pl.Series(data.ids), model.people
-    for excluded in seen, seen.filter(split="train"):
-        rows = np.flatnonzero(~ids.is_in(excluded["IID"].implode()).to_numpy())
-        if len(rows) >= min(_FEWEST, len(ids)):
+    split = model.recognise(data.ids)["split"]
+    for chosen in split.is_null(), split.ne_missing("train"):
+        if len(rows := np.flatnonzero(chosen)) >= min(_FEWEST, len(split)):
             return rows
     log.warning("Nearly all these people trained the model, so the curves may not hold for others.")
-    return np.arange(len(ids))
+    return np.arange(len(split))
 
 
 def measure_deletion(

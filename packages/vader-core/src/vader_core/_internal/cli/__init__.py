@@ -15,6 +15,7 @@ def main() -> None:
 main.add_command(model.train)
 main.add_command(model.predict)
 main.add_command(model.darth)
+main.add_command(model.export)
 main.add_command(study.baseline)
 main.add_command(study.evaluate)
 main.add_command(study.compare)

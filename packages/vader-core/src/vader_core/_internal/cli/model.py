@@ -1,4 +1,4 @@
-"""train, predict and darth."""
+"""train, predict, darth and export."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,15 @@ import vader_core
 from ..base.cli import options
 from . import arguments, settings
 
-_scoring = options.together(settings.micro_batch, settings.device, settings.nproc)
+_scoring = options.together(
+    options.number(
+        "--min-coverage", "The share of the score's variance below which a person gets NA.", default=0.75
+    ),
+    options.switch("--allow-absent-chromosomes", "Score people who lack a whole chromosome of the model."),
+    settings.micro_batch,
+    settings.device,
+    settings.nproc,
+)
 
 
 @contextmanager
@@ -25,7 +33,7 @@ def resumable() -> Iterator[None]:
 
 @click.command()
 @arguments.patches
-@arguments.training_phenotypes
+@arguments.training_phenotypes()
 @options.output("RUN", "The folder to write.")
 @options.switch("--resume", "Go on from the last whole epoch, if there is one.")
 @settings.device
@@ -50,6 +58,15 @@ def train(**given: Any) -> None:
 @options.missing
 @options.id_column
 @options.number("--prevalence", "Give probabilities for a population with this share of cases, such as 0.05.")
+@options.folder(
+    "--reference", "PATCHES", "A panel from `genoprep patchify --like RUN`, for percentiles by ancestry."
+)
+@options.file("--incidence", "A table of age, incidence and perhaps other mortality, for the absolute risk.")
+@options.count(
+    "--from-age", "The age, free of the disease, from which the risk runs. Default: the table's first."
+)
+@options.count("--by-age", "The age until which it runs. Default: 80.")
+@options.column("--age-column", "Each person's own --from-age, in --covariate-file.")
 @_scoring
 def predict(**given: Any) -> None:
     """Score people with a trained model.
@@ -76,3 +93,14 @@ def darth(**given: Any) -> None:
     PATCHES is the training set, or a cohort from `genoprep patchify --like RUN`.
     """
     vader_core.darth(**given)
+
+
+@click.command()
+@arguments.run
+@options.output("FILE", "The scoring file to write, such as score.txt.gz.")
+def export(**given: Any) -> None:
+    """Write a model's additive weights as a PGS Catalog scoring file.
+
+    `genoprep score`, pgsc_calc and plink2's --score take it. RUN is the default model or a linear baseline.
+    """
+    vader_core.export(**given)

@@ -23,7 +23,7 @@ _measuring = options.together(
 @click.command()
 @click.argument("method", type=click.Choice(METHODS, case_sensitive=False), metavar="METHOD")
 @arguments.patches
-@arguments.training_phenotypes
+@arguments.training_phenotypes(required=False)
 @options.output("RUN", "The folder to write.")
 @options.switch("--resume", "Go on from the last whole trial, if there is one.")
 @_trials
@@ -41,7 +41,7 @@ def baseline(**given: Any) -> None:
     or weighs variants by published effects, and then PATCHES may be a store:
       ct, ldpred2, pgs
 
-    For a quantitative trait, logistic is linear regression.
+    For a quantitative trait, logistic is linear regression. pgs and ldpred2 need no phenotypes.
     """
     with resumable():
         vader_core.baseline(**options.that_are_set(given))

@@ -1,17 +1,22 @@
 """`train` and `baseline`, and `fit`, which does either in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ..base.arguments import Coding, Count, Seed, Share, checks_arguments
+import numpy as np
+
+from ..base.arguments import Coding, Count, Seed, Share, checks_arguments, flag
+from ..base.errors import UserError
 from ..base.outputs import kinds, returns_tables
 from ..base.outputs.step import step
 from ..base.sources import StrPath, TableLike
-from ..data.dataset import DatasetLike, as_dataset
-from ..data.split import Phenotypes, read_split
+from ..data.dataset import Dataset, DatasetLike, as_dataset
+from ..data.dosages import Labelled
+from ..data.split import Phenotypes, Split, read_split
 from ..models.baseline import Baseline
-from ..models.baselines import FROM_EFFECTS, TRIALS
+from ..models.baselines import FROM_EFFECTS, TRIALS, WITHOUT_TRAIT
 from ..models.checkpoints import checksums
 from ..models.destination import Destination
 from ..models.fitting import choose_method, fit_model, fit_run
@@ -26,8 +31,8 @@ from .workers import launch
 def fit(
     data: DatasetLike,
     *,
-    pheno: TableLike,
-    trait: str,
+    pheno: TableLike | None = None,
+    trait: str | None = None,
     method: str = "vader",
     split_column: str | None = None,
     coding: Coding | None = None,
@@ -42,7 +47,7 @@ def fit(
     """Fit VADEr or a baseline in memory. It gives the model of `train` or `baseline`, and writes nothing.
 
     Args:
-        pheno: A table with a row per person, joined to `data` by ID.
+        pheno: A table with a row per person, joined to `data` by ID. `pgs` and `ldpred2` need none.
         trait: Its column of cases and controls, or of quantities.
         method: `vader`, or a method of `baseline`.
         split_column: Its column of train, validation and test. Without one, a random fifth validate.
@@ -53,10 +58,11 @@ def fit(
         settings: `seed`, and the method's own: `preset`, `config`, `epochs` and the others of `train`, or
             `trials`, `sumstats` and the others of `baseline`.
     """
-    phenotypes, chosen = Phenotypes.among(locals()), choose_method(method, **settings)
+    chosen = choose_method(method, **settings)
+    phenotypes = _phenotypes(method, locals())
     with joined(device) as world:
         data = as_dataset(data, stores=method in FROM_EFFECTS)
-        split = read_split(phenotypes, data.ids, seed=chosen.seed)
+        split = _split(phenotypes, data, chosen)
         digests = checksums(data, split, chosen.sumstats)
         return fit_model(chosen, Job(data, split, world), phenotypes, checksums=digests)
 
@@ -102,9 +108,9 @@ def baseline(
     method: str,
     patches: DatasetLike,
     *,
-    pheno: TableLike,
-    trait: str,
     output: StrPath,
+    pheno: TableLike | None = None,
+    trait: str | None = None,
     split_column: str | None = None,
     coding: Coding | None = None,
     missing: Sequence[float | str] = (),
@@ -134,18 +140,38 @@ def baseline(
     """
     chosen = Baseline(method, trials=trials, l1_ratio=l1_ratio, sumstats=sumstats, seed=seed, **settings)
     return _fit_into(
-        Destination(Path(output), resume, force), chosen, patches, Phenotypes.among(locals()), device
+        Destination(Path(output), resume, force), chosen, patches, _phenotypes(method, locals()), device
     )
 
 
 def _fit_into(
-    destination: Destination, method: Method, patches: DatasetLike, phenotypes: Phenotypes, device: str
+    destination: Destination, method: Method, patches: DatasetLike, phenotypes: Phenotypes | None, device: str
 ) -> Model:
     with joined(device) as world:
         destination.check(method.name)
         data = as_dataset(patches, stores=method.name in FROM_EFFECTS)
-        split = read_split(phenotypes, data.ids, seed=method.seed)
+        split = _split(phenotypes, data, method)
         return _whole(fit_run(method, data, split, phenotypes, world, destination))
+
+
+def _phenotypes(method: str, arguments: Mapping[str, Any]) -> Phenotypes | None:
+    if arguments["pheno"] is not None and arguments["trait"] is not None:
+        return Phenotypes.among(arguments)
+    if method not in WITHOUT_TRAIT:
+        raise UserError(f"{method} needs --pheno and --trait. Only {' and '.join(WITHOUT_TRAIT)} do without.")
+    if given := [field.name for field in fields(Phenotypes) if arguments[field.name] not in (None, [])]:
+        raise UserError(
+            f"{flag(given[0])} is of use only with both --pheno and --trait. Give those, or none."
+        )
+    return None
+
+
+def _split(phenotypes: Phenotypes | None, data: Dataset, method: Method) -> Split:
+    """Without phenotypes, everyone serves for frequencies and LD, and nobody validates."""
+    if phenotypes:
+        return read_split(phenotypes, data.ids, seed=method.seed)
+    everyone, nobody = (Labelled(np.arange(n), np.zeros(n, np.float32)) for n in (len(data.ids), 0))
+    return Split(everyone, nobody)
 
 
 def _whole(run: ModelLike) -> Model:

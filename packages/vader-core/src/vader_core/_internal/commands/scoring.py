@@ -7,13 +7,15 @@ from itertools import tee
 
 import polars as pl
 
-from ..base.arguments import Count, Probability
+from ..base.arguments import Age, Count, Probability, Share
 from ..base.outputs import kinds, returns_tables
 from ..base.outputs.step import step
 from ..base.sources import StrPath, TableLike
 from ..base.tables.files import write_in_parts
+from ..data.alignment import LOW_COVERAGE
 from ..data.dataset import DatasetLike
-from ..models.model import ModelLike, darth_in_parts, open_run
+from ..models.model import ModelLike, darth_in_parts, open_run, predict_with_details
+from ..models.prediction.cohort import Request
 from ..network.world import joined
 from .workers import launch
 
@@ -30,6 +32,13 @@ def predict(
     missing: Sequence[float | str] = (),
     id_column: str | None = None,
     prevalence: Probability | None = None,
+    reference: DatasetLike | None = None,
+    incidence: TableLike | None = None,
+    from_age: Age | None = None,
+    by_age: Age | None = None,
+    age_column: str | None = None,
+    min_coverage: Share = LOW_COVERAGE,
+    allow_absent_chromosomes: bool = False,
     micro_batch: Count | None = None,
     device: str = "auto",
     nproc: Count = 1,
@@ -39,12 +48,9 @@ def predict(
     if nproc > 1:
         return launch(nproc, "predict", locals())
     with joined(device) as world:
-        table = open_run(run).predict(
-            patches, covariate_files=covariate_files, missing=missing, id_column=id_column,
-            prevalence=prevalence, micro_batch=micro_batch,
-        )  # fmt: skip
+        table, details = predict_with_details(open_run(run), patches, Request.among(locals()))
     if output and world.leads:
-        write_in_parts([table], output, force=force)
+        write_in_parts([table], output, force=force, **details)
         log.info("Wrote %s scores to %s.", f"{len(table):,}", output)
     return table
 
@@ -59,6 +65,8 @@ def darth(
     covariate_files: Sequence[TableLike] = (),
     missing: Sequence[float | str] = (),
     id_column: str | None = None,
+    min_coverage: Share = LOW_COVERAGE,
+    allow_absent_chromosomes: bool = False,
     micro_batch: Count | None = None,
     device: str = "auto",
     nproc: Count = 1,
@@ -68,9 +76,7 @@ def darth(
     if nproc > 1:
         return launch(nproc, "darth", locals())
     with joined(device) as world:
-        parts = darth_in_parts(
-            open_run(run), patches, protective, micro_batch, covariate_files, missing, id_column
-        )
+        parts = darth_in_parts(open_run(run), patches, Request.among(locals()), protective=protective)
         parts, kept = tee(parts) if returns_tables.get() else (parts, [pl.DataFrame()])
         if output and world.leads:
             write_in_parts(parts, output, force=force)

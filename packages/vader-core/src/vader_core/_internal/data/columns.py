@@ -53,14 +53,32 @@ def weighted_sums(data: Dataset, weights: np.ndarray, mean: np.ndarray, people: 
     return sums
 
 
-def count_calls(data: Dataset, counted: np.ndarray) -> np.ndarray:
-    """How many of the variants marked in `counted` each person has a dosage for."""
-    everyone = np.arange(len(data.ids))
-    if not data.is_store:
-        return np.concatenate(
-            [((b != MISSING) & counted).sum(axis=1) for b in blocks(data.dosages, everyone)]
-        )
-    calls = np.zeros(len(everyone), np.int64)
-    for _, block in variant_blocks(data, np.flatnonzero(counted), everyone):
-        calls += (block != MISSING).sum(axis=0, dtype=np.uint32)
-    return calls
+def people_blocks(data: Dataset, columns: np.ndarray, people: np.ndarray) -> Iterator[np.ndarray]:
+    """Stored dosages at `columns`, for successive `people`, a few megabytes at a time."""
+    if data.is_store:
+        size = max(1, 8 * _BLOCK_BYTES // max(len(columns), 1))
+        source = cast(VariantMajor, data.dosages)
+        chosen = VariantMajor(source.array, source.records[columns])
+        return (chosen[people[start : start + size]] for start in range(0, len(people), size))
+    return (block.take(columns, axis=1) for block in blocks(data.dosages, people))
+
+
+def missing_sums(data: Dataset, weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Rows of `weights` × people × stretches of variants: the sum of the weights of the missing dosages."""
+    everyone, end = np.arange(len(data.ids)), 0
+    sums = np.zeros((len(weights), len(everyone), len(starts)))
+    stretches = list(enumerate(map(slice, starts, [*starts[1:], weights.shape[1]])))
+    if data.is_store:
+        for number, stretch in stretches:
+            columns = stretch.start + np.flatnonzero(weights[:, stretch].any(axis=0))
+            for part, block in variant_blocks(data, columns, everyone):
+                if block.max() == MISSING:
+                    sums[:, :, number] += np.einsum("wv,vp->wp", weights[:, part], block == MISSING)
+        return sums
+    for block in blocks(data.dosages, everyone):
+        people = slice(end, end := end + len(block))
+        for number, stretch in stretches if block.max() == MISSING else ():
+            sums[:, people, number] = np.einsum(
+                "wv,pv->wp", weights[:, stretch], block[:, stretch] == MISSING
+            )
+    return sums

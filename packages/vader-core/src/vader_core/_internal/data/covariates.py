@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ..base.errors import InputError, UserError, examples
 from ..base.people.columns import MOST_CATEGORIES, Covariate, find_columns, read_side_tables
@@ -26,7 +27,8 @@ Values = Mapping[str, np.ndarray]  # for each covariate, numbers with NaN or cat
 _DECIMAL = re.compile(r"-?\d{1,15}([.,]\d*)?")  # as a category, 1.0 is 1
 _COLLINEAR = 1e-7  # the share of a column's variance that the columns before it must leave
 _DETERMINED = 1 - 1e-4
-_SHIFTED, _FAR = 0.75, 8.0  # in training SDs: a cohort's mean, and one person's value
+_SHIFTED = 0.75  # training SDs, of a cohort's mean
+_BEYOND, _FAR = 0.5, 6.0  # how far a value may lie: in widths beyond the training range, or else in SDs
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,21 @@ class Term:
     coefficient: float = 0.0  # and in the score
     lowest: float | None = None  # of a number in the training and validation people; early runs lack both
     highest: float | None = None
+
+    def is_far(self, values: np.ndarray) -> np.ndarray:
+        """Whether a line fitted on the training people says nothing of these numbers."""
+        if self.lowest is None or self.highest is None:
+            return abs(values - self.mean) > _FAR * self.sd
+        margin = _BEYOND * (self.highest - self.lowest)
+        return (values < self.lowest - margin) | (values > self.highest + margin)
+
+
+@dataclass(frozen=True)
+class Given:
+    """The covariates of people to score."""
+
+    matrix: np.ndarray  # NaN for what is missing or unlike anything in training
+    problems: list[pl.Series]  # for each covariate, what is wrong with each person's, or null
 
 
 @dataclass(frozen=True)
@@ -73,52 +90,36 @@ class Covariates:
         return replace(self, terms=[replace(term, coefficient=given.get(term, 0.0)) for term in self.terms])
 
     def matrix(self, values: Values, people: int) -> np.ndarray:
-        """People × columns, centred and scaled. What is missing or unknown is 0, the training average."""
+        """People × columns, centred and scaled. What is missing or unknown is NaN."""
         columns = [np.empty((people, 0))]
-        for name in self.names:
-            own = values[name]
-            terms = [term for term in self.terms if term.name == name]
-            if terms[0].category is None:
-                missing = absent = np.isnan(own)
-            else:
-                missing = own == ""
-                absent = ~np.isin(own, [str(term.category) for term in terms])
-            if missing.any():
-                log.warning(
-                    "%s people have no %s, and count as the training average.", f"{missing.sum():,}", name
-                )
-            if len(unseen := own[absent & ~missing]):
-                log.warning(
-                    "%s people have a %s that no training person had (%s; they had %s), and count as the "
-                    "training average. If it is another coding, write it as in training.",
-                    f"{len(unseen):,}",
-                    name,
-                    examples(np.unique(unseen)),
-                    examples(t.category for t in terms),
-                )
-            columns += [
-                np.where(absent, 0, (_column(own, t.category) - t.mean) / t.sd) for t in terms if t.sd
-            ]
+        for term in (term for term in self.terms if term.sd):
+            own = values[term.name]
+            unknown = np.isnan(own) if term.category is None else ~np.isin(own, self._categories(term.name))
+            columns.append(np.where(unknown, np.nan, (_column(own, term.category) - term.mean) / term.sd))
         return np.column_stack(columns).astype(np.float32)
 
-    def read(self, tables: Sequence[People], missing: Sequence[float | str] = ()) -> np.ndarray:
-        """The matrix of a cohort to score, from tables that have the training's columns."""
+    def read(self, tables: Sequence[People], missing: Sequence[float | str] = ()) -> Given:
+        """Those of a cohort to score, from tables that have the training's columns."""
         tables = [replace(people, missing=MissingCodes.parse(missing)) for people in tables]
         terms = {term.name: term for term in self.terms}
-        values = {}
+        values, problems = {}, []
         for term, (people, name) in zip(terms.values(), find_columns(tables, self.names), strict=True):
-            is_number = term.category is None
-            values[term.name] = _new_numbers(people, term) if is_number else _categories(people, name)
-        for term in self.terms:
-            if term.category is None and len(own := values[term.name][~np.isnan(values[term.name])]):
-                scores = (own - term.mean) / term.sd
-                if abs(scores.mean()) > _SHIFTED + 3 / np.sqrt(len(own)) or abs(scores).max() > _FAR:
-                    log.warning(
-                        "%s runs from %.4g to %.4g with mean %.4g, but had mean %.4g and SD %.4g in "
-                        "training. Check its units and codes; components must lie on the training axes.",
-                        term.name, own.min(), own.max(), own.mean(), term.mean, term.sd,
-                    )  # fmt: skip
-        return self.matrix(values, len(tables[0].listed))
+            if term.category is None:
+                own = _new_numbers(people, term)
+                absent, odd = np.isnan(own), _check_units(people, term, own)
+                values[term.name], why = np.where(odd, np.nan, own), "is far from the training people's"
+            else:
+                values[term.name], known = (own := _categories(people, name)), self._categories(term.name)
+                absent, odd = own == "", ~np.isin(own, ["", *known])
+                why = f"is none of the training people's ({examples(known)})"
+            problem = np.select([absent, odd], [f"{term.name} is missing", f"{term.name} {why}"], "")
+            problems.append(pl.Series(f"of {term.name}", problem).replace("", None))
+            for text, count in problems[-1].drop_nulls().value_counts(sort=True).iter_rows():
+                log.warning("For %s people %s, so what depends on it is NA.", f"{count:,}", text)
+        return Given(self.matrix(values, len(tables[0].listed)), problems)
+
+    def _categories(self, name: str) -> list[str]:
+        return [str(term.category) for term in self.terms if term.name == name]
 
     def read_files(
         self,
@@ -127,7 +128,7 @@ class Covariates:
         id_column: str | None,
         missing: Sequence[float | str],
         missing_in_training: Sequence[float | str],
-    ) -> np.ndarray | None:
+    ) -> Given | None:
         """`read` for `--covariate-file`. None if there is no file, or no covariate."""
         if files and self.names:
             # A table without a header gets the names that it had in training.
@@ -138,8 +139,8 @@ class Covariates:
             log.warning("The run was fitted without covariates, so --covariate-file is not read.")
         if self.names:
             log.warning(
-                "The run was fitted with covariates (%s). Without --covariate-file everyone counts as the "
-                "training average in them, so `score` is the genetic score.",
+                "The run was fitted with covariates (%s). Without --covariate-file, `score` is the genetic "
+                "score, and all that follows from it is for a person of whom they are unknown.",
                 ", ".join(self.names),
             )
         return None
@@ -205,7 +206,12 @@ def encode(columns: Sequence[Covariate], training: np.ndarray) -> tuple[Covariat
             why = "follows from the covariates before it" if len(set(own[known])) > 1 else "is constant"
             log.warning("Covariate %s %s in the training people, and is left out.", name, why)
     covariates = Covariates(terms)
-    return covariates, covariates.matrix(values, len(training))
+    matrix = covariates.matrix(values, len(training))
+    unknown = dict(zip((term.name for term in terms if term.sd), np.isnan(matrix).sum(axis=0), strict=True))
+    for name in filter(unknown.get, unknown):
+        count = f"{unknown[name]:,} people have no {name}, or one that no training person has"
+        log.warning("%s. In the fit they count as the training average.", count)
+    return covariates, np.nan_to_num(matrix)
 
 
 def _training_values(column: Covariate, training: np.ndarray) -> np.ndarray:
@@ -235,6 +241,23 @@ def _new_numbers(people: People, term: Term) -> np.ndarray:
     if codes:
         raise UnnamedCodesError(people, term.name, codes)
     return values
+
+
+def _check_units(people: People, term: Term, values: np.ndarray) -> np.ndarray:
+    """Marks the values that are far from the training ones. If most are, the others are no safer."""
+    far, own = term.is_far(values), values[~np.isnan(values)]
+    if not len(own):
+        return far
+    problem = (
+        f"{term.name} runs from {own.min():.4g} to {own.max():.4g} with mean {own.mean():.4g}, but had mean "
+        f"{term.mean:.4g} and SD {term.sd:.4g} in training. Check its units and codes; components must lie "
+        "on the training axes."
+    )
+    if 2 * far.sum() > len(own):
+        raise InputError(people.table.path, f"{problem} Without --covariate-file, you get the genetic score.")
+    if abs(own.mean() - term.mean) / term.sd > _SHIFTED + 3 / np.sqrt(len(own)):
+        log.warning("%s", problem)
+    return far
 
 
 def _categories(people: People, column: str) -> np.ndarray:

@@ -1,11 +1,15 @@
 """Each variant's published effect, from a patch set's own table or from harmonized summary statistics."""
 
 import logging
+from pathlib import Path
 
 import polars as pl
 
 from ..base.errors import InputError, examples
+from ..base.outputs import kinds
+from ..base.outputs.manifest import beside
 from ..base.sources import TableSource
+from ..base.tables.text import read_tsv
 from .dataset import Dataset
 from .long_tables import columns_among, read_long_table
 
@@ -13,6 +17,7 @@ log = logging.getLogger(__name__)
 
 LEAST_OVERLAP = 0.5
 _NUMBERS = ["beta", "standard_error", "neg_log_10_p_value", "n"]
+_FREQUENCY = "effect_allele_frequency"
 _TEXTS = ["scored_allele", "effect_allele", "model"]
 _OPTIONAL = dict.fromkeys(_NUMBERS, pl.Float64) | dict.fromkeys(_TEXTS, pl.String)
 
@@ -63,6 +68,27 @@ def read_effects(data: Dataset, sumstats: TableSource | None, *needed: str) -> p
         counts_ref=col("scored_allele").eq_missing(parts[2]),
         status=pl.lit(None, pl.String),
     )
+
+
+def share_held(data: Dataset, sumstats: TableSource | None) -> float:
+    """The share of a published score's variance that lies in the variants of `data`."""
+    if sumstats is None:
+        return float(data.manifest.get("score_coverage", 1))
+    numbers = sorted(columns_among(sumstats, "beta", _FREQUENCY))
+    table = read_long_table(sumstats, ["variant"], numbers).filter(col("beta").is_finite())
+    spread = col(_FREQUENCY) * (1 - col(_FREQUENCY)) if _FREQUENCY in table else pl.lit(None, pl.Float64)
+    variance = col("beta") ** 2 * spread.fill_null(spread.mean()).fill_null(1)
+    held = variance.filter(col("variant").is_in(data.variants["variant"].implode()))
+    share = table.select((held.sum() / variance.sum()).fill_nan(1)).item()
+    # `harmonize` keeps the weights that it matched, and only counts the others.
+    if (
+        isinstance(sumstats, Path)
+        and kinds.HARMONIZED(sumstats)
+        and (path := beside(sumstats, "outcomes")).is_file()
+    ):
+        status = read_tsv(path, {"status": pl.String})["status"]
+        share *= (status == "kept").mean() or 1
+    return round(float(share), 6)
 
 
 def _harmonize(data: Dataset) -> str:

@@ -96,4 +96,7 @@ class Baseline(Method):
         parts = split.train, split.validation
         outputs = [weighted_sums(data, weights, training.mean, part.rows) + score.offset for part in parts]
         linear, tables = Linear(weights, np.array([score.offset])), {"outcomes": score.outcomes}
-        return Fitted(linear, data.variants, training, split.beside(*outputs), outputs, score.facts, tables)
+        split = split.beside(*outputs)
+        return Fitted(
+            linear, data.variants, training, split, outputs, score.facts, tables, self.name == "pgs"
+        )

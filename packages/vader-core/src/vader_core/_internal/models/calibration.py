@@ -1,36 +1,42 @@
-"""From a model's output to what `predict` writes: the trait's units, probabilities and percentiles."""
+"""From a model's output to the trait's units, probabilities and intervals, fitted on held-out people."""
 
 import logging
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ..base.errors import InputError, UserError
-from ..base.tables.text import read_tsv
 from ..data.covariates import Covariates
+from ..data.dosages import Labelled
 from ..data.logistic import Line, calibrate
 from ..data.regression import fit_scale
 from ..data.split import Split
 from ..data.traits import Trait
+from .percentiles import Percentiles
 
 log = logging.getLogger(__name__)
 
-_LEVELS = np.arange(1001) / 10
+Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """What begins with `genetic_` is for a person whose covariates are unknown."""
+
     trait: Trait
     covariates: Covariates
     shift: float  # the genetic score is shift + factor × the model's output
     factor: float
     line: Line | None = None  # from a score to log odds, for a binary trait
     case_share: float | None = None  # among the people whom that was fitted on
+    genetic_line: Line | None = None
+    errors: Interval | None = None  # the 5th and 95th percentile of a quantitative trait less the score
+    genetic_errors: Interval | None = None
+    people: int = 0  # behind the percentiles; 0 if those are the training people's own
+    score_coverage: float = 1.0  # the share of a published score's variance that the model has
 
     @classmethod
     def from_manifest(cls, manifest: Mapping[str, Any]) -> "Calibration":
@@ -38,111 +44,131 @@ class Calibration:
             Covariates.from_json(manifest["covariates"]) if "covariates" in manifest else Covariates()
         )
         scale = float(manifest["scale"]["shift"]), float(manifest["scale"]["factor"])
+        parts: dict[str, Any] = {
+            "people": int(manifest.get("held_out_people", 0)),
+            "score_coverage": float(manifest.get("score_coverage", 1)),
+        }
         if units := manifest.get("quantitative"):
-            return cls(Trait(True, float(units["mean"]), float(units["sd"])), covariates, *scale)
-        intercept, slope, share = (
-            float(manifest["calibration"][k]) for k in ("intercept", "slope", "case_share")
-        )
-        return cls(Trait(), covariates, *scale, Line(intercept, slope), share)
+            parts |= {name: _interval(units[name]) for name in ("errors", "genetic_errors") if name in units}
+            return cls(Trait(True, float(units["mean"]), float(units["sd"])), covariates, *scale, **parts)
+        if (saved := manifest["calibration"]) is not None:
+            lines = (
+                Line(float(x["intercept"]), float(x["slope"])) for x in (saved, saved.get("genetic", saved))
+            )
+            parts |= dict(
+                zip(["line", "genetic_line"], lines, strict=True), case_share=float(saved["case_share"])
+            )
+        return cls(Trait(), covariates, *scale, **parts)
+
+    @property
+    def has_trait(self) -> bool:
+        """A polygenic score may be made without phenotypes."""
+        return self.trait.quantitative or self.line is not None
 
     def genetic_score(self, outputs: np.ndarray) -> np.ndarray:
         """The score of people whose covariates are the training average."""
         return self.shift + self.factor * outputs.astype(np.float64)
 
     def columns(
-        self,
-        genetic: np.ndarray,
-        covariates: np.ndarray | None,
-        prevalence: float | None = None,
-        moderation: np.ndarray | float = 0.0,
+        self, genetic: np.ndarray, covariates: np.ndarray | None, moderation: np.ndarray | float = 0.0
     ) -> pl.DataFrame:
         """`score`, `probability`, `genetic_score` and, given the `covariates` matrix, `covariate_score`.
 
         `moderation` is what the covariates change in the effects of genes.
         """
-        score, alone = genetic, {}
+        score, line, alone = genetic, self.genetic_line, {}
         if covariates is not None:
             score = genetic + moderation + self.trait.sd * (covariates @ self.covariates.coefficients)
-            alone = {"covariate_score": self.trait.in_units(self.covariates.alone(covariates))}
-        columns = {
-            "score": score,
-            "probability": self.probability(score, prevalence),
-            "genetic_score": genetic,
-        }
+            line, alone = (
+                self.line,
+                {"covariate_score": self.trait.in_units(self.covariates.alone(covariates))},
+            )
+        columns = {"score": score, "probability": _probability(line, score), "genetic_score": genetic}
         return pl.DataFrame(columns | alone).fill_nan(None)
 
-    def probability(self, scores: np.ndarray, prevalence: float | None = None) -> np.ndarray:
-        """NaN for a quantitative trait. `prevalence` replaces the prior odds, by Bayes' rule."""
-        if self.line is None or self.case_share is None:
-            return np.full(len(scores), np.nan)
-        change = _logit(prevalence) - _logit(self.case_share) if prevalence else 0.0
-        return replace(self.line, intercept=self.line.intercept + change).probability(scores)
+    def probability(self, genetic: np.ndarray) -> np.ndarray:
+        """With the covariates at the training average. NaN for a quantitative trait."""
+        return _probability(self.line, genetic)
 
-    def check_prevalence(self, prevalence: float | None) -> None:
-        if prevalence is not None and self.trait.quantitative:
-            raise UserError("The run's trait is quantitative, and has no cases. Leave out --prevalence.")
 
-    def explain_probabilities(self, prevalence: float | None) -> None:
-        if prevalence:
-            log.info(
-                "Probabilities are for a population with %.3g%% cases, whose cases and controls score like "
-                "those of the validation people.",
-                100 * prevalence,
-            )
-        elif self.case_share:
-            log.info(
-                "A probability is not an absolute risk: it reflects the share of cases among the validation "
-                "people (%.0f%%). --prevalence sets another.",
-                100 * self.case_share,
-            )
+def _interval(ends: Any) -> Interval:
+    low, high = map(float, ends)
+    return low, high
+
+
+def _probability(line: Line | None, scores: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return line.probability(scores) if line else np.full(len(scores), np.nan)
 
 
 def fit_calibration(
-    split: Split, train: np.ndarray, validation: np.ndarray, *, rescale: bool = False
-) -> tuple[dict[str, Any], pl.DataFrame]:
+    split: Split, train: np.ndarray, validation: np.ndarray, *, rescale: bool = False, held_out: bool = False
+) -> tuple[dict[str, Any], Percentiles]:
     """The facts for a manifest, and the percentiles, from a model's outputs for the people of `split`.
 
     Outputs are in the units of the labels and leave out the offset. With `rescale` they may be in any.
+    `held_out` says that the training people's do not rest on their own trait.
     """
     people, trait = split.validation, split.trait
+    if not len(people):
+        facts: dict[str, Any] = {"scale": {"shift": 0.0, "factor": 1.0}, "calibration": None}
+        return facts | {"held_out_people": len(train)}, Percentiles.of(genetic_score=train)
     shift, factor = fit_scale(people, validation) if rescale else (0.0, 1.0)
-    genetic = shift + factor * validation.astype(np.float64)
-    quantiles = np.percentile(trait.in_units(shift + factor * train.astype(np.float64)), _LEVELS)
-    percentiles = pl.DataFrame({"percentile": _LEVELS, "genetic_score": quantiles})
-    facts: dict[str, Any] = {
-        trait.validation_name: people.measure(genetic),
+    train, validation = (shift + factor * each.astype(np.float64) for each in (train, validation))
+    facts = {
+        trait.validation_name: people.measure(validation),
+        "genetic_z": genetic_z(people, validation),
         "scale": {"shift": trait.mean + trait.sd * shift, "factor": trait.sd * factor},
     }
-    if split.covariates.terms:
-        facts["covariates"] = split.covariates.as_json()
-    if np.ptp(genetic) and np.cov(genetic, people.residuals())[0, 1] < 0:
+    if np.ptp(validation) and np.cov(validation, people.residuals())[0, 1] < 0:
         log.warning(
             "Among the validation people higher scores go with %s.",
             "lower values" if trait.quantitative else "fewer cases",
         )
+    parts = [(people, validation)]
+    if held_out and not _fits_closer(split, train, validation):
+        parts.append((split.train, train))
+    labels, offset, genetic = np.concatenate([[part.labels, part.offset, own] for part, own in parts], axis=1)
+    scores = {"genetic_score": trait.in_units(genetic)}
+    facts["held_out_people"] = len(genetic)
+    if split.covariates.terms:
+        facts["covariates"], scores["score"] = split.covariates.as_json(), trait.in_units(genetic + offset)
     if trait.quantitative:
-        return facts | {"quantitative": {"mean": trait.mean, "sd": trait.sd}}, percentiles
-    line = calibrate(people.labels, genetic + people.offset)
-    share = float(people.labels.mean(dtype=np.float64))
-    return facts | {
-        "case_share": round(float(split.train.labels.mean()), 6),
-        "calibration": {"intercept": line.intercept, "slope": line.slope, "case_share": round(share, 6)},
-    }, percentiles
+        errors = {"errors": labels - genetic - offset, "genetic_errors": labels - genetic}
+        ends = {
+            name: (trait.sd * np.percentile(x, [5, 95], method="weibull")).tolist()
+            for name, x in errors.items()
+        }
+        return facts | {"quantitative": {"mean": trait.mean, "sd": trait.sd} | ends}, Percentiles.of(**scores)
+    line, alone = (calibrate(people.labels, each) for each in (validation + people.offset, validation))
+    facts["case_share"] = round(float(split.train.labels.mean()), 6)
+    facts["calibration"] = {
+        "intercept": line.intercept,
+        "slope": line.slope,
+        "case_share": round(float(people.labels.mean(dtype=np.float64)), 6),
+        "genetic": {"intercept": alone.intercept, "slope": alone.slope},
+    }
+    return facts, Percentiles.of(**scores)
 
 
-def read_percentiles(path: Path) -> pl.DataFrame:
-    table = read_tsv(path, {"percentile": pl.Float64, "genetic_score": pl.Float64})
-    if not np.array_equal(table["percentile"], _LEVELS) or not np.isfinite(table.to_numpy()).all():
-        raise InputError(path, "is cut off or damaged. Copy the run again.")
-    return table
+def genetic_z(people: Labelled, genetic: np.ndarray) -> float:
+    """How many standard errors the genetic score's tie to the trait is above none, beside the covariates."""
+    design = np.column_stack([np.ones(len(people)), people.covariates])
+    both = np.column_stack([genetic, people.labels])
+    score, trait = (both - design @ np.linalg.lstsq(design, both)[0]).T
+    if min(score.std(), trait.std()) <= 1e-9 * abs(both).max():
+        return 0.0
+    return float(np.corrcoef(score, trait)[0, 1] * math.sqrt(max(len(people) - design.shape[1], 0)))
 
 
-def rank(percentiles: pl.DataFrame, genetic: np.ndarray) -> np.ndarray:
-    """The share of training people, from 0 to 100, with a lower genetic score. A tie counts half."""
-    levels, quantiles = percentiles.to_numpy().T
-    rounding = max(1e-5 * np.ptp(quantiles), 1e-12 * abs(quantiles[0]), 1e-30)  # must not break a tie
-    return np.mean([np.interp(genetic + side, quantiles, levels) for side in (-rounding, rounding)], axis=0)
-
-
-def _logit(share: float) -> float:
-    return math.log(share / (1 - share))
+def _fits_closer(split: Split, train: np.ndarray, validation: np.ndarray) -> bool:
+    """Whether the training people's scores are told from the validation people's by their error or spread."""
+    errors, spreads = [], []
+    for part, scores in (split.train, train), (split.validation, validation):
+        errors.append(np.square(part.labels - part.trait.expected(scores + part.offset)))
+        spreads.append(np.square(scores - validation.mean()))
+    return any(
+        abs(first.mean() - second.mean())
+        > 2 * math.sqrt(first.var() / len(first) + second.var() / len(second))
+        for first, second in (errors, spreads)
+    )

@@ -3,22 +3,30 @@
 import logging
 from typing import Any
 
+import numpy as np
 import polars as pl
 import torch
 
 from ..base.errors import UserError
 from ..base.outputs.manifest import new_manifest
-from ..data.dataset import Dataset, with_ids
+from ..base.people.hashes import hash_people
+from ..data.dataset import Dataset, select_variants, with_ids
 from ..data.split import Phenotypes, Split
+from ..network.auto.model import AutoVader
 from ..network.world import World
 from .baseline import Baseline
 from .baselines import METHODS, RESCALED
+from .baselines.weights import Linear
 from .calibration import fit_calibration
 from .checkpoints import Checkpoints, check_identity, checksums
 from .destination import Destination
-from .method import Job, Method
+from .method import Fitted, Job, Method
 from .model import Model, open_run
+from .prediction.likeness import fit_likeness
+from .prediction.table import LEAST_PEOPLE
 from .vader import VaderMethod
+from .variance import additive_share, contributions, published_shares, sample_size, variance_shares
+from .warnings import recorded_warnings
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +40,15 @@ def choose_method(name: str, **options: Any) -> Method:
 def fit_model(method: Method, job: Job, phenotypes: Phenotypes | None = None, **facts: Any) -> Model:
     """`phenotypes` and `facts` go into the manifest."""
     # Whatever the caller's modes, and their own random numbers go on as they were.
-    with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
-        fitted = method.fit(job)
-    data, split = job.data, fitted.split
-    calibration, percentiles = fit_calibration(split, *fitted.outputs, rescale=method.name in RESCALED)
+    with recorded_warnings() as warnings, torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+        with torch.enable_grad():
+            fitted = method.fit(job)
+        split, rescale = fitted.split, method.name in RESCALED
+        calibration, percentiles = fit_calibration(
+            split, *fitted.outputs, rescale=rescale, held_out=fitted.held_out
+        )
+        variants, described = _describe(fitted, job, published=method.name == "pgs")
+    data = job.data
     manifest = new_manifest(
         "run",
         parameters=(phenotypes.parameters() if phenotypes else {}) | method.parameters,
@@ -43,13 +56,13 @@ def fit_model(method: Method, job: Job, phenotypes: Phenotypes | None = None, **
         method=method.name,
         build=data.manifest.get("build"),
         window_bp=data.manifest.get("window_bp"),
-        **facts | fitted.facts | calibration,
+        **facts | fitted.facts | calibration | described,
+        warnings=warnings,
     )
-    variants = fitted.variants["variant", "patch"].with_columns(**vars(fitted.standardisation))
     model = Model(manifest, with_ids(variants, data.variants))
-    parts = {"train": split.train, "validation": split.validation}
+    parts = {"train": split.train, "validation": split.validation} if len(split.validation) else {}
     people = [(data.ids[row], name) for name, part in parts.items() for row in part.rows]
-    model.people = pl.DataFrame(people, schema=["IID", "split"], orient="row")
+    model.people = hash_people(pl.DataFrame(people, {"IID": pl.String, "split": pl.String}, orient="row"))
     model._weights, model._percentiles, model.tables = fitted.weights, percentiles, fitted.tables
     if model.diverged and not job.checkpoints.folder:
         log.warning(
@@ -59,11 +72,37 @@ def fit_model(method: Method, job: Job, phenotypes: Phenotypes | None = None, **
     return model
 
 
+def _describe(fitted: Fitted, job: Job, *, published: bool) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """The run's variants, and the manifest's facts on the score's variance and the people's genotypes."""
+    weights, training, split = fitted.weights, fitted.standardisation, fitted.split
+    data = select_variants(job.data, fitted.variants) if job.data.is_store else job.data
+    facts: dict[str, Any] = {}
+    if published and isinstance(weights, Linear):
+        shares = published_shares(weights.weights, training, len(split.train))
+        shares *= fitted.facts["score_coverage"]
+    else:
+        rows = np.concatenate([_spread(split.validation.rows), _spread(split.train.rows)])
+        dosages = data.dosages[np.sort(rows[: sample_size(weights, len(data.variants))])]
+        parts = contributions(weights, dosages, training, job.world.device)
+        shares = variance_shares(data, parts, training)
+        if isinstance(weights, AutoVader):
+            facts["additive_share"] = round(additive_share(weights, dosages, parts, training), 4)
+    variants = fitted.variants["variant", "patch"].with_columns(**vars(training), share=shares)
+    if len(split.train) >= LEAST_PEOPLE:
+        facts["likeness"] = vars(fit_likeness(data, variants, split.train.rows, split.validation.rows))
+    return variants, facts
+
+
+def _spread(rows: np.ndarray) -> np.ndarray:
+    """In an order whose start is like the whole."""
+    return np.random.default_rng(0).permutation(rows)
+
+
 def fit_run(
     method: Method,
     data: Dataset,
     split: Split,
-    phenotypes: Phenotypes,
+    phenotypes: Phenotypes | None,
     world: World,
     destination: Destination,
 ) -> Model:
@@ -90,6 +129,8 @@ def fit_run(
         raise destination.diverged(model.manifest["epochs_finished"])
     if finished:
         log.info("%s is already fitted.", output)
+    elif not model.calibration.has_trait:
+        log.info("Wrote %s.", output)
     else:
         epoch = f" with epoch {model.manifest['best_epoch']}" if "best_epoch" in model.manifest else ""
         reached = model.manifest[split.trait.validation_name]

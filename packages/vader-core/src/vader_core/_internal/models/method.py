@@ -51,6 +51,7 @@ class Fitted:
     outputs: list[np.ndarray]  # for the training and the validation people, without their offset
     facts: dict[str, Any]  # for the manifest
     tables: dict[str, pl.DataFrame]
+    held_out: bool = False  # whether the training people's outputs are as if it had not seen their trait
 
 
 class Method(ABC):

@@ -1,6 +1,5 @@
 """A fitted model, with all that is needed to score new people. docs/formats.md describes a saved one."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
@@ -10,28 +9,28 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import polars as pl
 
-from ..base.arguments import Count, Probability, checks_arguments
-from ..base.errors import InputError, UserError, examples
+from ..base.arguments import Age, Count, Probability, Share, checks_arguments
+from ..base.errors import InputError, UserError
 from ..base.outputs import kinds
 from ..base.outputs.manifest import FORMAT_VERSIONS, MANIFEST, read_manifest, save_manifest
 from ..base.outputs.staging import claim, staged
+from ..base.people.hashes import HASHES, hash_people, recognise
 from ..base.sources import StrPath, TableLike
 from ..base.tables.text import read_tsv, write_tsv
 from ..data.alignment import LOW_COVERAGE, align_variants
-from ..data.columns import count_calls
 from ..data.dataset import Dataset, DatasetLike, as_dataset, patch_table
 from ..data.dosages import Standardisation
 from .baselines import FROM_EFFECTS
-from .calibration import Calibration, rank, read_percentiles
+from .calibration import Calibration
+from .percentiles import Percentiles
 
 if TYPE_CHECKING:
     import torch
 
     from ..network.auto.model import AutoVader
     from ..network.vader import Vader
+    from .prediction.cohort import Request
     from .scoring import AnyWeights, Predictor
-
-log = logging.getLogger(__name__)
 
 _TABLES = "history", "terms", "pairs", "trials", "outcomes"
 
@@ -43,7 +42,8 @@ class Model:
 
     Attributes:
         manifest: The method, its settings and inputs, and what it reached on the validation people.
-        variants: `variant` and `patch` of each input, with its `mean` and `sd` in the training people.
+        variants: `variant` and `patch` of each input, with its `mean` and `sd` in the training people, and
+            its `share` of the score's variance.
         folder: The run that it was read from or fitted into, if any.
     """
 
@@ -52,8 +52,9 @@ class Model:
 
     def __repr__(self) -> str:
         trait = self.calibration.trait
-        reached = f"validation {trait.title} {self.manifest[trait.validation_name]:.4f}"
-        return f"<Model: {self.method} on {len(self.variants):,} variants, {reached}>"
+        measure = self.manifest.get(trait.validation_name)
+        reached = "" if measure is None else f", validation {trait.title} {measure:.4f}"
+        return f"<Model: {self.method} on {len(self.variants):,} variants{reached}>"
 
     @checks_arguments
     def predict(
@@ -64,6 +65,13 @@ class Model:
         missing: Sequence[float | str] = (),
         id_column: str | None = None,
         prevalence: Probability | None = None,
+        reference: DatasetLike | None = None,
+        incidence: TableLike | None = None,
+        from_age: Age | None = None,
+        by_age: Age | None = None,
+        age_column: str | None = None,
+        min_coverage: Share = LOW_COVERAGE,
+        allow_absent_chromosomes: bool = False,
         micro_batch: Count | None = None,
         device: str = "auto",
     ) -> pl.DataFrame:
@@ -71,25 +79,19 @@ class Model:
 
         Args:
             data: A dataset with the model's variants, as from `genoprep patchify --like`.
-            covariate_files: Tables with the model's covariates. Without any, all are the training average.
+            covariate_files: Tables with the model's covariates. Without any, `score` is the genetic score.
             missing: Codes for a missing value in them, beyond those that the model was fitted with.
-            prevalence: The share of cases in the population that the probabilities are for.
+            prevalence: The share of cases in the population that probabilities and percentiles are for.
+            reference: A panel with the model's variants. Percentiles are then among its people of like
+                ancestry.
+            incidence: A table of a population's `incidence`, and perhaps other `mortality`, by `age`. It
+                gives the `risk` from `from_age`, or from each person's `age_column`, until `by_age`.
+            min_coverage: A person with a smaller share of the score's variance gets NA.
+            allow_absent_chromosomes: Score people who lack a whole chromosome of the model.
         """
-        from ..network.world import joined
+        from .prediction.cohort import Request
 
-        with joined(device) as world:
-            data, predictor = align(self, data, stores=True), self.predictor(world.device)
-            self.calibration.check_prevalence(prevalence)
-            covariates = _read_covariates(self, data, covariate_files, missing, id_column)
-            scores, moderation = predictor.score_with(covariates, data, world, micro_batch)
-            table = self.calibration.columns(scores, covariates, prevalence, moderation).select(
-                pl.Series("IID", data.ids),
-                pl.all(),
-                percentile=rank(self._percentiles, scores).round(1),
-                coverage=coverage(self, data).round(4),
-            )
-            self.calibration.explain_probabilities(prevalence)
-        return table.join(self.people, on="IID", how="left", maintain_order="left")
+        return predict_with_details(self, data, Request.among(locals()))[0]
 
     @checks_arguments
     def darth(
@@ -100,10 +102,12 @@ class Model:
         covariate_files: Sequence[TableLike] = (),
         missing: Sequence[float | str] = (),
         id_column: str | None = None,
+        min_coverage: Share = LOW_COVERAGE,
+        allow_absent_chromosomes: bool = False,
         micro_batch: Count | None = None,
         device: str = "auto",
     ) -> pl.DataFrame:
-        """`IID`, then each patch's DARTH score. Only VADEr has them.
+        """`IID`, then each patch's DARTH score. Only VADEr has them. Whoever has no `score` gets NA.
 
         Args:
             protective: Give the relevance for being a control instead of a case.
@@ -111,11 +115,10 @@ class Model:
                 and other covariates; without, at the training average.
         """
         from ..network.world import joined
+        from .prediction.cohort import Request
 
         with joined(device):
-            return pl.concat(
-                darth_in_parts(self, data, protective, micro_batch, covariate_files, missing, id_column)
-            )
+            return pl.concat(darth_in_parts(self, data, Request.among(locals()), protective=protective))
 
     @checks_arguments
     def save(self, output: StrPath, *, force: bool = False) -> None:
@@ -139,8 +142,27 @@ class Model:
 
     @cached_property
     def people(self) -> pl.DataFrame:
-        """`IID` and `split` of those who trained and validated the model."""
-        return read_tsv(self._file("people.tsv"), {"IID": pl.String, "split": pl.String})
+        """A salted `hash` of the ID, and the `split`, of those who trained and validated the model.
+
+        It is empty if the run's `people.tsv` was deleted, which a run may be shared without.
+        """
+        columns = HASHES | {"split": pl.String}
+        if not (path := self._file("people.tsv")).exists():
+            return pl.DataFrame(schema=columns)
+        table = read_tsv(path, {"split": pl.String}, HASHES | {"IID": pl.String})
+        table = hash_people(table.fill_null("")) if "IID" in table else table  # as in version 1
+        if missing := columns.keys() - set(table.columns):
+            raise InputError(
+                path, f"lacks the column {min(missing)}. Copy the run again, or delete this file."
+            )
+        return table.select(*columns)
+
+    def recognise(self, ids: Sequence[str]) -> pl.DataFrame:
+        """`IID` and `split` for each of `ids`: `train` or `validation` if the model has seen that ID."""
+        known = recognise(self.people, ids)
+        return pl.DataFrame({"IID": ids}, {"IID": pl.String}).join(
+            known, "IID", "left", maintain_order="left"
+        )
 
     @cached_property
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -187,8 +209,8 @@ class Model:
         )
 
     @cached_property
-    def _percentiles(self) -> pl.DataFrame:
-        return read_percentiles(self._file("percentiles.tsv"))
+    def _percentiles(self) -> Percentiles:
+        return Percentiles.read(self._file("percentiles.tsv"))
 
     def _file(self, name: str) -> Path:
         assert self.folder  # a model that was fitted here has all its parts already
@@ -223,9 +245,9 @@ def open_run(run: ModelLike) -> Model:
     variants = read_tsv(
         path,
         {"variant": pl.String, "patch": pl.String, "mean": pl.Float64, "sd": pl.Float64},
-        {"id": pl.String},
+        {"share": pl.Float64, "id": pl.String},
     ).with_columns(pl.col("^id$").replace("NA", None))
-    if variants.is_empty() or not np.isfinite(variants.select("mean", "sd").to_numpy()).all():
+    if variants.is_empty() or not np.isfinite(variants.select("mean", "sd", "^share$").to_numpy()).all():
         raise InputError(path, "lacks means or SDs. Copy the run again.")
     return Model(manifest, variants, folder)
 
@@ -235,7 +257,7 @@ def write_run(model: Model, folder: Path) -> None:
 
     write_weights(folder, model._weights)
     tables = {"variants": model.variants, "patches": patch_table(model.variants), "people": model.people}
-    for name, table in (tables | {"percentiles": model._percentiles} | model.tables).items():
+    for name, table in (tables | {"percentiles": model._percentiles.table} | model.tables).items():
         write_tsv(table, folder / f"{name}.tsv")
     save_manifest(folder, model.manifest | {"format_version": FORMAT_VERSIONS["run"]})
 
@@ -263,23 +285,6 @@ def align(model: Model, data: DatasetLike, *, stores: bool = False) -> Dataset:
     return align_variants(data, model.variants, model.manifest.get("build"), model.folder)
 
 
-def coverage(model: Model, data: Dataset) -> np.ndarray:
-    """Each person's share of the model's varying variants with a dosage. Warns where it is low."""
-    varying = model.variants["sd"].to_numpy() > 0
-    shares = count_calls(data, varying) / max(varying.sum(), 1)
-    if shares.min() < 1:
-        filled = model.manifest.get("parameters", {}).get("regression")
-        how = "of the leading variants are predicted from LD" if filled else "count as the training mean"
-        log.info("Coverage is %.1f%%. Missing dosages %s.", 100 * shares.mean(), how)
-    if len(low := np.flatnonzero(shares < LOW_COVERAGE)):
-        log.warning(
-            "%s of %s people have dosages for under %.0f%% of the model's variants (%s). Their scores are "
-            "drawn towards the average and do not compare with others'.",
-            f"{len(low):,}", f"{len(shares):,}", 100 * LOW_COVERAGE, examples(data.ids[row] for row in low),
-        )  # fmt: skip
-    return shares
-
-
 def network(model: Model, device: "torch.device | str") -> "Vader | AutoVader":
     """`module` on `device`, for what only VADEr can do."""
     if model.method != "vader":
@@ -287,14 +292,18 @@ def network(model: Model, device: "torch.device | str") -> "Vader | AutoVader":
     return cast("Vader | AutoVader", model._weights).to(device)
 
 
+def predict_with_details(
+    model: Model, data: DatasetLike, request: "Request"
+) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
+    """`Model.predict`, and the tables that go beside it."""
+    from .prediction.cohort import predict_cohort
+
+    reference = align(model, request.reference, stores=True) if request.reference else None
+    return predict_cohort(model, align(model, data, stores=True), reference, request)
+
+
 def darth_in_parts(
-    model: Model,
-    data: DatasetLike,
-    protective: bool,
-    micro_batch: int | None,
-    covariate_files: Sequence[TableLike],
-    missing: Sequence[float | str],
-    id_column: str | None,
+    model: Model, data: DatasetLike, request: "Request", *, protective: bool
 ) -> Iterator[pl.DataFrame]:
     """`Model.darth` for successive people. Every process must have `joined`, and read to the end."""
     from ..network.world import joined
@@ -302,19 +311,7 @@ def darth_in_parts(
 
     with joined() as world:
         module, data = network(model, world.device), align(model, data)
-    coverage(model, data)
-    covariates = (
-        _read_covariates(model, data, covariate_files, missing, id_column) if covariate_files else None
-    )
-    return darth_tables(module, data, covariates, world, protective=protective, batch_size=micro_batch)
-
-
-def _read_covariates(
-    model: Model,
-    data: Dataset,
-    files: Sequence[TableLike],
-    missing: Sequence[float | str],
-    id_column: str | None,
-) -> np.ndarray | None:
-    earlier = model.manifest.get("parameters", {}).get("missing", [])
-    return model.calibration.covariates.read_files(files, data.ids, id_column, missing, earlier)
+    scored = request.coverage(model, data).enough
+    covariates = request.covariates(model, data) if request.covariate_files else None
+    matrix, size = covariates.matrix if covariates else None, request.micro_batch
+    return darth_tables(module, data, matrix, scored, world, protective=protective, batch_size=size)

@@ -134,12 +134,16 @@ def darth_tables(
     module: Vader | AutoVader,
     data: Dataset,
     covariates: np.ndarray | None,
+    scored: np.ndarray,
     world: World,
     *,
     protective: bool,
     batch_size: int | None,
 ) -> Iterator[pl.DataFrame]:
-    """Batches are gathered into tables of a few megabytes, since a wide table is slow to make."""
+    """Batches are gathered into tables of a few megabytes, since a wide table is slow to make.
+
+    A person who is not `scored`, or whose effects depend on a covariate that is NaN, gets a row of nulls.
+    """
 
     @torch.inference_mode(False)
     def explain(rows: np.ndarray) -> np.ndarray:
@@ -155,7 +159,9 @@ def darth_tables(
         waiting.append(batch)
         end += len(batch)
         if (end - start) * len(names) >= _SCORES_PER_TABLE or end == len(data.ids):
-            table = pl.DataFrame(np.concatenate(waiting), schema=names, orient="row")
+            scores = np.concatenate(waiting)
+            scores[~scored[start:end] | np.isnan(scores).any(axis=1)] = np.nan
+            table = pl.DataFrame(scores, schema=names, orient="row", nan_to_null=bool(np.isnan(scores).any()))
             yield table.insert_column(0, pl.Series("IID", data.ids[start:end]))
             waiting, start = [], end
 

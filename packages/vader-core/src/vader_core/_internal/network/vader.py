@@ -127,6 +127,9 @@ class Vader(nn.Module):
         if self.training and self.shape.masking:
             draws = torch.rand(len(scores), self.patches.stop - 1, device=scores.device)[:, self.patch]
             scores = scores * (torch.minimum(draws, torch.rand_like(scores)) >= self.shape.masking)
+        return self._tokens(scores)
+
+    def _tokens(self, scores: Tensor) -> Tensor:
         patches = self.projection(scores)
         x = torch.cat([self.cls.expand(len(patches), -1, -1), patches], dim=1) + self.positions
         x = dropout(x, self.shape.patch_dropout if self.training else 0.0)
@@ -143,3 +146,11 @@ class Vader(nn.Module):
 
     def forward(self, dosages: Tensor) -> Tensor:
         return self.classify(self.embed(as_stored(dosages)))
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def variant_contributions(self, dosages: Tensor) -> Tensor:
+        """(people, variants): each standard score times the logit's slope in it."""
+        scores = self.standardise(dosages).requires_grad_()
+        [slopes] = torch.autograd.grad(self.classify(self._tokens(scores)).sum(), scores)
+        return slopes * scores.detach()

@@ -133,7 +133,14 @@ SPLIT = File(
     [_tsv("sets", "split people cases")],
 )
 
-SCORES = File("vader-core predict", table("IID score ... percentile coverage split"))
+SCORES = File(
+    "vader-core predict",
+    table("IID score ... percentile coverage split ..."),
+    [_tsv("incidence", "age incidence mortality baseline_hazard")],
+)
+SCORING_FILE = File(
+    "vader-core export", table("###PGS_CATALOG_SCORING_FILE_-_written_by_vader-core_export.*")
+)
 DARTH = File("vader-core darth", table(rf"IID( {_PLACE}-\d+)+"))
 EVALUATION = File(
     "vader-core evaluate",

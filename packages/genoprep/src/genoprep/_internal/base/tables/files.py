@@ -41,11 +41,15 @@ def write_result(output: StrPath | None, main: pl.DataFrame, *, force: bool, **d
             write_tables(path, main, **details)
 
 
-def write_in_parts(parts: Iterable[pl.DataFrame], output: StrPath, *, force: bool) -> None:
-    """Write `parts` as one table, without holding them all."""
+def write_in_parts(
+    parts: Iterable[pl.DataFrame], output: StrPath, *, force: bool, **details: pl.DataFrame
+) -> None:
+    """Write `parts` as one table, without holding them all, and each of `details` beside it."""
     with staged(output, force=force) as path:
         try:
             (_write_parquet if is_parquet(path) else _write_text)(parts, path)
+            for name, table in details.items():
+                write_tsv(table, beside(path, name))
         except (OSError, pl.exceptions.PolarsError) as error:
             problem = f"could not be written ({error}). Check the space on its disk."
             raise InputError(output, problem) from error

@@ -15,9 +15,11 @@ from ...base.people.missing import MissingCodes
 from ...base.people.quantities import UnnamedCodesError
 from ...base.people.traits import SPLIT, read_parts
 from ...base.sources import TableLike
+from ...data.alignment import LOW_COVERAGE
 from ...data.dataset import DatasetLike, select_variants
 from ...data.split import Phenotypes, Split
-from ...models.model import Model, align, coverage
+from ...models.model import Model, align
+from ...models.prediction.coverage import measure_coverage, shares_of
 from ...network.world import World
 from ..outcomes import Grouping, read_outcomes
 from .plan import Source
@@ -85,7 +87,7 @@ def read_holdout(
     files = separate.covariate_files or (() if separate.pheno else training.covariate_files)
     tables = [*read_side_tables(files, ids, training.id_column), people]
     try:
-        matrix = split.covariates.read([only(table, chosen) for table in tables], training.missing)
+        matrix = split.covariates.read([only(table, chosen) for table in tables], training.missing).matrix
     except UserError as error:
         if files or not separate.patches or isinstance(error, UnnamedCodesError):
             raise
@@ -136,8 +138,10 @@ def predict_holdout(model: Model, source: Source, holdout: Holdout, world: World
     # A model of a store has only the variants with a weight.
     test = select_variants(source.test, model.variants) if source.data.is_store else source.test
     test = align(model, test, stores=True)
-    coverage(model, test)
+    floor = LOW_COVERAGE * model.calibration.score_coverage  # a published score is judged by what is here
+    coverage = measure_coverage(test, shares_of(model.variants), floor, allow_absent_chromosomes=False)
     predictor, rows = model.predictor(world.device), np.flatnonzero(holdout.chosen)
     scores, moderation = predictor.score_with(holdout.covariates, test, world, rows=rows)
+    scores = np.where(coverage.enough[rows], scores, np.nan)
     ids = pl.Series("IID", holdout.ids).filter(holdout.chosen)
     return model.calibration.columns(scores, holdout.covariates, moderation=moderation).insert_column(0, ids)

@@ -45,7 +45,7 @@ def fit_auto(job: Job, sizes: list[int], standardisation: Standardisation, setti
     variants, unit = job.data.variants, split.trait.sd
     tables["terms"] = term_table(model.cpu(), variants, unit)
     tables["pairs"] = pair_table(model, variants, split, unit)
-    return Fitted(model.eval(), variants, standardisation, split, outputs, facts, tables)
+    return Fitted(model.eval(), variants, standardisation, split, outputs, facts, tables, held_out=True)
 
 
 def _regression(

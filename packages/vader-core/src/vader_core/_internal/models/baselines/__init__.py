@@ -2,6 +2,7 @@
 
 LEARNED = ("logistic", "svm", "forest", "xgboost", "ffn")
 FROM_EFFECTS = ("ct", "ldpred2", "pgs")
+WITHOUT_TRAIT = ("pgs", "ldpred2")  # they have nothing to tune
 METHODS = (*LEARNED, *FROM_EFFECTS)
 RESCALED = ("svm", "forest", *FROM_EFFECTS)  # their outputs are neither log odds nor a trait's units
 COMPARED = ("vader", *LEARNED, "ct", "ldpred2")  # what `compare` fits unless told otherwise

@@ -14,7 +14,7 @@ from ...base.errors import UserError
 from ...base.sources import TableSource
 from ...data.columns import fit_standardisation, weighted_sums
 from ...data.dataset import Dataset
-from ...data.effects import read_effects
+from ...data.effects import read_effects, share_held
 from ...data.regression import rescaled
 from ...data.split import Split
 from .score_settings import LD_KB, ScoreSettings
@@ -55,13 +55,15 @@ def fit_score(
     if settings.ld_people:
         panel = np.sort(np.random.default_rng(seed).permutation(panel)[: settings.ld_people])
     if method == "pgs":
-        return _score(data, read_effects(data, sumstats))
+        return _score(data, read_effects(data, sumstats), score_coverage=share_held(data, sumstats))
     if method == "ct":
         effects = _clump(data, read_effects(data, sumstats, "neg_log_10_p_value"), panel, settings, scratch)
         return _best_threshold(data, effects, split, settings.p)
     if method == "ldpred2":
         effects = read_effects(data, sumstats, "standard_error")
-        if split.trait.quantitative:  # as its GWAS will be, unless the table says otherwise
+        # The GWAS is of the trait's kind. Without a trait its n must serve, as it does for a linear one.
+        unknown = not len(split.validation) and not settings.gwas_cases
+        if split.trait.quantitative or (unknown and (settings.gwas_n or effects["n"].count())):
             effects = effects.with_columns(col("model").fill_null("linear"))
         return _ldpred2(data, effects, panel, settings, scratch, seed)
     raise UserError(f"{method!r} is not one of ct, ldpred2 and pgs.")

@@ -1,5 +1,6 @@
 """What a baseline run saves: a few arrays, and the lines of numpy that score stored dosages with them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -28,6 +29,9 @@ class Linear:
         # BLAS would round a person's sum according to their place in the batch.
         return np.einsum("pv,v->p", values, self.weights[used] / SCALE) + self.offset
 
+    def contributions(self, dosages: np.ndarray, training: Standardisation) -> np.ndarray:
+        return training.apply(dosages) * (self.weights * training.sd).astype(np.float32)
+
     def fits(self, n_variants: int) -> bool:
         return self.weights.shape == (n_variants,) and self.offset.shape == (1,)
 
@@ -48,16 +52,31 @@ class Trees:
     value: np.ndarray
 
     def score(self, dosages: np.ndarray, training: Standardisation) -> np.ndarray:
-        filled = fill_missing(dosages, training)
-        sums = np.zeros(len(dosages))
+        paths = self._paths(fill_missing(dosages, training))
+        return sum((self.value.take(path[-1]).sum(axis=0, dtype=np.float64) for path in paths), np.zeros(1))
+
+    def contributions(self, dosages: np.ndarray, training: Standardisation) -> np.ndarray:
+        """Each split is credited with the change in these people's mean leaf, from a node to its child."""
+        result = np.zeros(dosages.size, np.float32)
         offsets = np.arange(len(dosages)) * dosages.shape[1]
-        for roots in np.array_split(self.roots, -(-len(self.roots) * len(dosages) // (1 << 16))):
-            nodes = np.repeat(roots[:, None], len(dosages), axis=1)
+        for path in self._paths(fill_missing(dosages, training)):
+            leaves, means = self.value.take(path[-1]).ravel(), []
+            for nodes in path:
+                groups = np.unique(nodes.ravel(), return_inverse=True)[1]
+                means.append((np.bincount(groups, leaves) / np.bincount(groups))[groups])
+            for nodes, change in zip(path, np.diff(means, axis=0), strict=False):
+                np.add.at(result, (offsets + self.variant.take(nodes)).ravel(), change.astype(np.float32))
+        return result.reshape(dosages.shape)
+
+    def _paths(self, filled: np.ndarray) -> Iterator[list[np.ndarray]]:
+        """For some trees at a time, the nodes (trees, people) at each depth."""
+        offsets = np.arange(len(filled)) * filled.shape[1]
+        for roots in np.array_split(self.roots, -(-len(self.roots) * len(filled) // (1 << 16))):
+            path = [nodes := np.repeat(roots[:, None], len(filled), axis=1)]
             while ((left := self.left.take(nodes)) != nodes).any():
                 above = filled.take(offsets + self.variant.take(nodes)) > self.threshold.take(nodes)
-                nodes = np.where(above, self.right.take(nodes), left)
-            sums += self.value.take(nodes).sum(axis=0, dtype=np.float64)
-        return sums
+                path.append(nodes := np.where(above, self.right.take(nodes), left))
+            yield path
 
     def fits(self, n_variants: int) -> bool:
         nodes = np.arange(self.value.size)
@@ -86,10 +105,20 @@ class Network:
     offset: np.ndarray  # one value
 
     def score(self, dosages: np.ndarray, training: Standardisation) -> np.ndarray:
-        hidden = training.apply(dosages).astype(np.float64)
+        return self._layers(training.apply(dosages))[-1] @ self.last + self.offset
+
+    def contributions(self, dosages: np.ndarray, training: Standardisation) -> np.ndarray:
+        """Each standard score times the output's slope in it."""
+        scores, slopes = training.apply(dosages), self.last
+        for weight, hidden in zip([*self.further[::-1], self.first], self._layers(scores)[::-1], strict=True):
+            slopes = (slopes * (hidden > 0)).astype(np.float32) @ weight
+        return scores * slopes
+
+    def _layers(self, scores: np.ndarray) -> list[np.ndarray]:
+        layers = [scores.astype(np.float64)]
         for weight, bias in zip([self.first, *self.further], self.biases, strict=True):
-            hidden = np.maximum(hidden @ weight.T + bias, 0)
-        return hidden @ self.last + self.offset
+            layers.append(np.maximum(layers[-1] @ weight.T + bias, 0))
+        return layers[1:]
 
     def fits(self, n_variants: int) -> bool:
         width = self.last.size

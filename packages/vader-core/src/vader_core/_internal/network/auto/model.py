@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ...base.stored import SCALE
 from ...data.dosages import Standardisation
 from ..projection import Standardise, as_stored
 from .attention import GENOME, PairAttention
@@ -36,6 +37,15 @@ class Epistasis(nn.Module):
         result = self.background.contributions(features)
         result.index_add_(0, self.terms.factors[used] % len(self.variants), shares[used.nonzero()[:, 0]])
         return result.index_add_(0, self.pathways.variants, self.pathways.contributions(features)).T
+
+    def additive_weights(self) -> Tensor:
+        """The parts that are a line in one dosage, per stored unit."""
+        first, *others = self.terms.factors.T
+        additive = (first < len(self.variants)) & (torch.stack(others) == ONE).all(0)
+        background = self.background.loadings @ self.background.linear
+        weights = torch.zeros_like(self.features.slope)
+        weights[: len(background)] = background
+        return weights.index_add_(0, first[additive], self.terms.weight[additive]) * self.features.scale[0]
 
 
 class AutoVader(nn.Module):
@@ -99,3 +109,21 @@ class AutoVader(nn.Module):
         result.index_add_(1, attention.patches, tokens[:, own] * shares[:, own])
         finer = self.epistasis.contributions(dosages, filled)
         return result.index_add_(1, self.patch[self.epistasis.variants], finer)
+
+    @torch.no_grad()
+    def variant_contributions(self, dosages: Tensor) -> Tensor:
+        """`contributions` by variant, with average covariates."""
+        filled, attention = self.fill(dosages), self.attention
+        shares = attention.shares(self.tokens(filled, None))
+        scores = self.standardise(filled)
+        keyed = scores[:, attention.variants] * attention.key
+        result = scores.mul_(self.projection).mul_(self.head + shares[:, GENOME, None])
+        result.index_add_(
+            1, attention.variants, keyed * shares[:, attention.covariates.stop + attention.token]
+        )
+        return result.index_add_(1, self.epistasis.variants, self.epistasis.contributions(dosages, filled))
+
+    def additive_weights(self) -> Tensor:
+        """What each ALT allele adds to the logit, whatever the person's other genotypes."""
+        per_unit = self.head * self.projection * self.standardise.scale
+        return SCALE * per_unit.index_add(0, self.epistasis.variants, self.epistasis.additive_weights())

@@ -1,0 +1,78 @@
+"""How much of a score each person's genotypes show, and who has too little to be scored."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ...base.errors import InputError, examples
+from ...data.columns import missing_sums
+from ...data.dataset import Dataset
+
+log = logging.getLogger(__name__)
+
+_LEAST_SHARE = 0.01  # of a chromosome whose absence matters
+_USUAL_MISSING, _CHANCE = 0.05, 1e-3  # a chromosome with so few variants can be missed by chance
+_NOT_IN_EVERYONE = ["Y", "MT"]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    observed: np.ndarray  # each person's share of the score's variance
+    problem: pl.Series  # why a person has no score; null for those who have one
+
+    @property
+    def enough(self) -> np.ndarray:
+        return self.problem.is_null().to_numpy()
+
+
+def shares_of(variants: pl.DataFrame) -> np.ndarray:
+    """Each variant's share of the score's variance. Where a run recorded none, all count alike."""
+    if "share" in variants:
+        return variants["share"].to_numpy()
+    varying = variants["sd"].to_numpy() > 0
+    return varying / max(varying.sum(), 1)
+
+
+def measure_coverage(
+    data: Dataset, shares: np.ndarray, floor: float, *, allow_absent_chromosomes: bool
+) -> Coverage:
+    """Stops if nobody has a chromosome that counts, unless that is allowed here or was for `patchify`."""
+    runs = data.variants["variant"].str.splitn(":", 2).struct[0].rle().struct.unnest()
+    names, sizes = runs["value"].to_numpy(), runs["len"].to_numpy().astype(np.intp)
+    starts, weights = sizes.cumsum() - sizes, np.stack([shares, shares > 0])
+    (share, count), (lost, gaps) = (
+        np.add.reduceat(weights, starts, axis=1),
+        missing_sums(data, weights, starts),
+    )
+    observed = np.maximum(share.sum() - lost.sum(axis=1), 0).round(4) + 0.0
+
+    elsewhere = (gaps.sum(axis=1, keepdims=True) - gaps) / np.maximum(count.sum() - count, 1)
+    absent = (gaps == count) & (np.maximum(elsewhere, _USUAL_MISSING) ** count < _CHANCE)
+    absent &= (share >= _LEAST_SHARE) & ~np.isin(names, _NOT_IN_EVERYONE)
+    if allow_absent_chromosomes or data.manifest.get("parameters", {}).get("allow_absent_chromosomes"):
+        absent[:] = False
+    elif (in_all := (gaps == count).all(axis=0) & absent.any(axis=0)).any():
+        raise InputError(
+            data.name,
+            f"has no dosage on chromosome {', '.join(names[in_all])}, where {share[in_all].sum():.0%} of the "
+            "score's variance lies. Give every chromosome's genotypes or, to score without, pass "
+            "--allow-absent-chromosomes.",
+        )
+
+    problem: list[str | None] = [None] * len(observed)
+    for row in np.flatnonzero(absent.any(axis=1)):
+        problem[row] = f"no genotypes on chromosome {', '.join(names[absent[row]])}"
+    for row in np.flatnonzero((observed < floor) | (observed == 0)):
+        problem[row] = f"coverage is below {floor:.0%}" if observed[row] else "no genotypes"
+    coverage = Coverage(observed, pl.Series(problem, dtype=pl.String))
+    if observed.min() < 1:
+        log.info("The genotypes show %.1f%% of the score's variance, on average.", 100 * observed.mean())
+    if len(left := np.flatnonzero(~coverage.enough)):
+        log.warning(
+            "%s of %s people get NA (%s): %s. To score them on what there is, see --min-coverage and "
+            "--allow-absent-chromosomes.",
+            f"{len(left):,}", f"{len(observed):,}", examples(data.ids[row] for row in left), problem[left[0]],
+        )  # fmt: skip
+    return coverage

@@ -1,0 +1,76 @@
+"""Whether a person's genotypes could come from a group of people: by their distance from its frequencies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ...base.stored import MISSING, SCALE
+from ...data.columns import people_blocks
+from ...data.dataset import Dataset
+
+_MARKERS, _FEWEST_MARKERS = 8192, 50  # fewer show no ancestry, only a rare risk genotype
+_MOST_PEOPLE = 4000  # to set a limit by
+_SPREADS = 3.5
+_LEAST_EXCESS = 1.05  # of the median: under half of what parts continents, and more than parts countries
+
+_DOSAGE = np.where(np.arange(256) == MISSING, 0, np.arange(256) / SCALE).astype(np.float32)
+# The mean square of a genotype that lies between two calls, so that imputed and sequenced people compare.
+_SQUARE = np.interp(_DOSAGE, [0, 1, 2], [0, 1, 4]).astype(np.float32)
+
+
+def choose_markers(variants: pl.DataFrame, usable: np.ndarray) -> np.ndarray:
+    """Some thousands of the `usable` variants, spread evenly. Men's X would make them look inbred."""
+    autosomal = ~variants["variant"].str.contains("^(X|Y|MT):").to_numpy()
+    columns = np.flatnonzero(usable & autosomal)
+    return columns[np.linspace(0, len(columns) - 1, min(len(columns), _MARKERS)).astype(np.intp)]
+
+
+def distances(stored: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Each person's squared distance from the `expected` dosages, and the share of markers that they have.
+
+    The distance is over what chance gives at those frequencies, so it is about 1 + the person's drift.
+    """
+    expected = np.broadcast_to(expected.astype(np.float32), stored.shape)
+    seen = expected * (stored != MISSING)
+    square, cross = np.einsum("pv,pv->p", seen, seen), np.einsum("pv,pv->p", _DOSAGE.take(stored), seen)
+    found, chance = _SQUARE.take(stored).sum(axis=1) - 2 * cross + square, seen.sum(axis=1) - square / 2
+    called = np.count_nonzero(stored != MISSING, axis=1)
+    distance = np.where(called < _FEWEST_MARKERS, 0, found / np.maximum(chance, 1e-6))
+    return np.column_stack([distance, called / max(stored.shape[1], 1)]).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """The cube root of a group's `distances`, which is about normal."""
+
+    median: float
+    spread: float  # as an SD, judged by the upper tail, so that an ancestry with a tenth of the people counts
+
+    @classmethod
+    def fit(cls, measured: np.ndarray) -> "Likeness":
+        if not len(measured := measured[measured[:, 0] > 0]):
+            return cls(1.0, 1.0)
+        median, high = np.percentile(np.cbrt(measured[:, 0]), [50, 90])
+        return cls(float(median), float(high - median) / 1.2816 * (1 + 2 / len(measured) ** 0.5))
+
+    def is_unlike(self, measured: np.ndarray) -> np.ndarray:
+        distance, called = measured.T
+        limit = self.median + _SPREADS * self.spread / np.sqrt(np.maximum(called, 1e-6))
+        return distance > np.maximum(limit**3, _LEAST_EXCESS * self.median**3)
+
+
+def from_training(data: Dataset, variants: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """The `distances` of the people at `rows` from the training means."""
+    markers = choose_markers(variants, variants["sd"].to_numpy() > 0)
+    mean = variants["mean"].to_numpy()[markers]
+    return np.concatenate([distances(block, mean) for block in people_blocks(data, markers, rows)])
+
+
+def fit_likeness(data: Dataset, variants: pl.DataFrame, train: np.ndarray, others: np.ndarray) -> Likeness:
+    """Of the training people, each as if left out of the means, and of `others` of the study."""
+    rows = np.concatenate([train, others])
+    chosen = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_PEOPLE)).astype(np.intp)
+    measured = from_training(data, variants, rows[chosen])
+    measured[chosen < len(train), 0] *= (len(train) + 1) / max(len(train) - 1, 1)
+    return Likeness.fit(measured)

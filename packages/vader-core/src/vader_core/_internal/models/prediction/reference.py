@@ -1,0 +1,178 @@
+"""`predict --reference`: where a score stands among a panel's people of like ancestry."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import eigh
+
+from ...base.adjustment import COMPONENTS, LEAST_PEOPLE, Adjustment
+from ...base.errors import InputError
+from ...base.stored import MISSING, SCALE
+from ...data.columns import fit_standardisation, people_blocks, variant_blocks
+from ...data.dataset import Dataset
+from ...data.dosages import Standardisation, blocks
+from .likeness import Likeness, choose_markers, distances
+
+log = logging.getLogger(__name__)
+
+_MOST_PEOPLE = 4000  # a larger panel is sampled
+_LEAST_CALLED, _LEAST_MAF = 0.5, 0.02
+_NEIGHBOURS, _MOST_R2 = 32, 0.2
+_ABOVE_NOISE = 1.5  # times the largest eigenvalue that chance gives
+
+
+@dataclass(frozen=True)
+class Axes:
+    """A panel's principal components of ancestry, each with SD 1 in the panel."""
+
+    markers: np.ndarray
+    panel: Standardisation  # of the markers
+    loadings: np.ndarray  # markers × components: the standard scores that a component of 1 predicts
+
+    @classmethod
+    def fit(cls, markers: np.ndarray, stored: np.ndarray) -> tuple["Axes", np.ndarray]:
+        """Also returns the panel's components, as if each person were projected like a new one.
+
+        A component that chance could give is left out: it would only take away from the score itself.
+        """
+        panel = Standardisation.fit(stored, np.arange(len(stored)))
+        kept = _unlinked(scores := panel.apply(stored))
+        scores, people = scores[:, kept], len(stored)
+        gram = (scores @ scores.T).astype(np.float64)
+        values, vectors = eigh(gram, subset_by_index=[people - COMPONENTS, people - 1])
+        real = values > _ABOVE_NOISE * (people**0.5 + max(len(kept), 1) ** 0.5) ** 2
+        values, vectors = values[real], vectors[:, real] * people**0.5
+        axes = cls(markers[kept], panel.of(kept), scores.T @ vectors / people)
+        return axes, vectors * (1 - gram.diagonal()[:, None] / values).clip(0)
+
+    def project(self, stored: np.ndarray) -> np.ndarray:
+        """By least squares on the markers that each person has."""
+        count = self.loadings.shape[1]
+        products = np.einsum("vi,vj->vij", self.loadings, self.loadings).reshape(len(self.markers), count**2)
+        information = ((stored != MISSING) @ products).reshape(len(stored), count, count) + np.eye(
+            count
+        ) / 1e3
+        return np.linalg.solve(information, (self.panel.apply(stored) @ self.loadings)[..., None])[..., 0]
+
+
+def _unlinked(scores: np.ndarray) -> np.ndarray:
+    """Pruning keeps a component from following one region, which may be the score's largest."""
+    by_marker, people = np.ascontiguousarray(scores.T), len(scores)
+    kept: list[int] = []
+    for marker, own in enumerate(by_marker):
+        if not (np.square(by_marker[kept[-_NEIGHBOURS:]] @ own / people) > _MOST_R2).any():
+            kept.append(marker)
+    return np.array(kept, np.intp)
+
+
+@dataclass(frozen=True)
+class Standing:
+    z: np.ndarray
+    percentile: np.ndarray
+    unlike: np.ndarray  # whether the panel lacks the person's ancestry
+
+
+class Reference:
+    """The panel `data`, with a model's variants, at its people `rows`.
+
+    `score` gives the genetic scores of stored dosages, and `explain` what each variant adds to them.
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        rows: np.ndarray,
+        score: Callable[[np.ndarray], np.ndarray],
+        explain: Callable[[np.ndarray], np.ndarray],
+    ) -> None:
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_PEOPLE)).astype(np.intp)]
+        _check_size(data, len(rows))
+        self.score, self.explain, everything = score, explain, np.arange(len(data.variants))
+        called = [(block != MISSING).mean(axis=1) for _, block in variant_blocks(data, everything, rows)]
+        self.lacking = np.concatenate(called) < _LEAST_CALLED
+        mean = fit_standardisation(data, everything, rows).mean
+        markers = choose_markers(data.variants, ~self.lacking & (abs(mean - 1) < 1 - 2 * _LEAST_MAF))
+        stored = np.concatenate(list(people_blocks(data, markers, rows)))
+        self.data, self.rows = data, rows
+        self.axes, self.components = Axes.fit(markers, stored)
+        self.frequencies = self._regress(mean)
+        self.markers = choose_markers(data.variants, ~self.lacking)
+
+        scores, measured, _ = self._measure(data, rows, self.components, rescale=False)
+        self.adjustment = Adjustment.fit(scores, self.components)
+        leverage = (1 + np.square(self.components).sum(axis=1)) / len(rows)
+        measured[:, 0] *= (1 + leverage) / np.maximum(1 - leverage, 0.5)
+        self.likeness = Likeness.fit(measured)
+        log.info(
+            "Percentiles are among %s unrelated people of %s, with %d components of ancestry.",
+            f"{len(rows):,}", data.name, self.components.shape[1],
+        )  # fmt: skip
+
+    def place(self, data: Dataset) -> Standing:
+        rows = np.arange(len(data.ids))
+        components = np.concatenate(
+            [self.axes.project(b) for b in people_blocks(data, self.axes.markers, rows)]
+        )
+        scores, measured, spread = self._measure(data, rows, components, rescale=True)
+        unlike = self.likeness.is_unlike(measured)
+        z = np.where(unlike, np.nan, self.adjustment.z(scores, components) / spread)
+        return Standing(z, self.adjustment.percentile(z), unlike)
+
+    def _regress(self, mean: np.ndarray) -> np.ndarray:
+        """(1 + components) × variants: the lines that give a person's expected dosages."""
+        solver = np.linalg.pinv(np.column_stack([np.ones(len(self.rows)), self.components]))
+        lines = [
+            solver @ np.where(block == MISSING, mean[part, None], block / SCALE).T
+            for part, block in variant_blocks(self.data, np.arange(len(mean)), self.rows)
+        ]
+        return np.concatenate(lines, axis=1)
+
+    def _expected(self, components: np.ndarray, variants: np.ndarray) -> np.ndarray:
+        return (self.frequencies[0, variants] + components @ self.frequencies[1:, variants]).clip(0, 2)
+
+    def _measure(
+        self, data: Dataset, rows: np.ndarray, components: np.ndarray, *, rescale: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Scores on the panel's variants, `distances`, and how much of the SD is left by missing dosages.
+
+        Those are as the person's ancestry expects: the training mean would draw them towards another one.
+        """
+        scores, measured, spread, end = [], [], np.ones(len(rows)), 0
+        for stored in blocks(data.dosages, rows):
+            people = slice(end, end := end + len(stored))
+            own = components[people]
+            measured.append(distances(stored[:, self.markers], self._expected(own, self.markers)))
+            missing = (stored == MISSING) & ~self.lacking
+            if len(gaps := np.flatnonzero(missing.any(axis=0))):
+                expected = np.rint(SCALE * self._expected(own, gaps)).astype(np.uint8)
+                stored[:, gaps] = np.where(missing[:, gaps], expected, stored[:, gaps])
+                if rescale:
+                    whole = self._deviations.sum(axis=0)
+                    left = whole - missing[:, gaps].astype(np.float32) @ self._deviations[gaps]
+                    spread[people] = (left.std(axis=1) / max(whole.std(), 1e-30)).clip(1e-3)
+            stored[:, self.lacking] = MISSING
+            scores.append(self.score(stored))
+        return np.concatenate(scores), np.concatenate(measured), spread
+
+    @cached_property
+    def _deviations(self) -> np.ndarray:
+        """Variants × some people of the panel: what each adds to the score, beyond their ancestry."""
+        size = min(len(self.rows), max(64, (1 << 24) // len(self.lacking)), 256)
+        some = np.linspace(0, len(self.rows) - 1, size).astype(np.intp)
+        stored = self.data.dosages[self.rows[some]]
+        stored[:, self.lacking] = MISSING
+        parts = self.explain(stored)
+        basis = np.linalg.qr(np.column_stack([np.ones(size), self.components[some]]))[0].astype(np.float32)
+        return np.ascontiguousarray((parts - basis @ (basis.T @ parts)).T)
+
+
+def _check_size(data: Dataset, people: int) -> None:
+    if people < LEAST_PEOPLE:
+        raise InputError(
+            data.name,
+            f"has {people:,} unrelated people with enough coverage, and a reference needs {LEAST_PEOPLE}. "
+            "Use a larger panel with the model's variants, such as 1000 Genomes.",
+        )
