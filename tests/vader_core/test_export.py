@@ -49,8 +49,8 @@ def test_plink_gives_the_genetic_score_but_for_what_the_file_leaves_out(cohort, 
         "GRCh37",
         "a b",
     )
-    peer("plink2", "--vcf", cohort.vcf, "--set-all-var-ids", "@:#:$r:$a", "--score", "my_score.txt.gz", 1, 5, 7,
-         "cols=scoresums", cwd=tmp_path)  # fmt: skip
+    peer("plink2", "--vcf", cohort.vcf, "--set-all-var-ids", "@:#:$r:$a", "--score", "my_score.txt.gz",
+         1, 5, 7, "cols=scoresums", cwd=tmp_path)  # fmt: skip
     sums = pl.read_csv(tmp_path / "plink2.sscore", separator="\t")["SCORE1_SUM"].to_numpy()
     genetic = model.predict(cohort.patches)["genetic_score"].to_numpy()
     missed = (genetic - sums).var() / genetic.var()
@@ -71,10 +71,12 @@ def test_a_published_score_needs_no_phenotypes_and_comes_back_as_it_went_in(coho
     assert result.exit_code == 0, result.output
     table = vader_core.predict(tmp_path / "run", tmp_path / "p")
     assert table["score"].to_numpy() == pytest.approx(beta @ cohort.sample.dosages)
-    assert table["percentile"].to_numpy() == pytest.approx(table["score"].rank().to_numpy() / 20, abs=0.3)
+    assert table["percentile"].to_numpy() == pytest.approx(
+        table["score"].round(6).rank().to_numpy() / 20, abs=0.3
+    )
     assert table["probability", "split"].null_count().row() == (2000, 2000)
     assert vader_core.export(tmp_path / "run")["effect_weight"].to_numpy() == pytest.approx(beta)
-    with pytest.raises(UserError, match="no phenotypes. Leave out --prevalence"):
+    with pytest.raises(UserError, match="had no phenotypes"):
         vader_core.predict(tmp_path / "run", tmp_path / "p", prevalence=0.1)
 
     genoprep.patchify(
@@ -95,9 +97,8 @@ def test_weights_that_the_genotypes_lack_count_against_the_coverage(cohort, tmp_
     genoprep.harmonize(sumstats=weights, cohorts=[cohort.vcf], output=tmp_path / "all.tsv")
     genoprep.convert(cohort.sample.take(range(16)).write(tmp_path / "part.vcf"), output=tmp_path / "store")
     model = vader_core.fit(tmp_path / "store", method="pgs", sumstats=tmp_path / "all.tsv")
-    variances = beta**2 * cohort.sample.dosages.var(axis=1)
     table = model.predict(tmp_path / "store")
-    assert table["coverage"][0] == pytest.approx(variances[:16].sum() / variances.sum(), abs=0.02)
+    assert table["coverage"][0] == 16 / (16 + 4 * 2**2)
     assert table["score"].is_null().all()
 
 

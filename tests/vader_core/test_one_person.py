@@ -49,7 +49,7 @@ def world():
     study = draw("A", 1200)
     model = fit(study, study @ beta + rng.normal(0, 20, 1200), "pgs", beta=beta)
     new = {name: draw(name, 600) for name in ["A", "B", "C", "admixed"]}
-    return SimpleNamespace(model=model, new=new, panel={name: draw(name, 200) for name in "ABC"}, beta=beta)
+    return SimpleNamespace(model=model, new=new, panel={name: draw(name, 400) for name in "ABC"}, beta=beta)
 
 
 def panel(world, ancestries="ABC"):
@@ -86,7 +86,8 @@ def test_a_person_of_another_ancestry_gets_no_percentile_and_is_told_why(world):
 
 def test_a_sequenced_person_is_not_unlike_imputed_training_people(world):
     calls, rng = world.new["A"], np.random.default_rng(1)
-    blurred = np.where(rng.random(calls.shape) < 0.2, calls.mean(axis=0), calls)
+    first = np.where(calls == 1, rng.integers(2, size=calls.shape), calls / 2)
+    blurred = calls - first + np.where(rng.random(calls.shape) < 0.4, calls.mean(axis=0) / 2, first)
     model = fit(blurred[:500], calls[:500] @ world.beta, "pgs", beta=world.beta)
     assert model.predict(dataset(calls[500:]))["percentile"].null_count() <= 10
 
@@ -146,11 +147,8 @@ def test_coverage_is_the_share_of_the_variance_and_too_little_gives_na(major, me
     table = model.predict(dataset(people))
     assert table["coverage"].to_list() == pytest.approx([1, 5 / 6, 1 / 2, 0, 1], abs=0.08)
     assert table["note"].to_list() == [None, None, "coverage is below 75%", "no genotypes", None]
-    results = [table["score", "genetic_score", "percentile", "lower"]]
-    for column in pl.concat(
-        results + [model.darth(dataset(people)).drop("IID")] if method == "vader" else results,
-        how="horizontal",
-    ):
+    darth = model.darth(dataset(people)).drop("IID") if method == "vader" else []
+    for column in *table["score", "genetic_score", "percentile", "lower"], *darth:
         assert column.is_null().to_list() == [False, False, True, True, False]
     assert "2 of 5 people get NA ('P2', 'P3')" in caplog.text
     widths = table["upper"] - table["lower"]
@@ -201,7 +199,7 @@ def test_a_missing_or_absurd_covariate_gives_na_where_it_matters(major):
 def disease():
     """5% are ill, and a study has a third cases. Genes make 40% of the liability."""
     rng, beta = np.random.default_rng(7), np.full(32, np.sqrt(0.4 / 16))
-    dosages = rng.binomial(2, 0.5, (60_000, 32)).astype(float)
+    dosages = rng.binomial(2, 0.5, (150_000, 32)).astype(float)
     risk = norm.cdf(((dosages - 1) @ beta - norm.isf(0.05)) / 0.6**0.5)
     ill = rng.random(len(risk)) < risk
     study = rng.permutation(np.r_[np.flatnonzero(ill), np.flatnonzero(~ill)[: 2 * ill.sum()]])

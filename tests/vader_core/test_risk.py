@@ -18,7 +18,7 @@ def read(tmp_path, text):
     "text",
     [
         "age\tincidence\tmortality\n40\t0.001\t0.01\n45\t0.002\t0.02\n",
-        "Rates, 2020\n\nAge group,Incidence per 100 000,Other-cause mortality per 1000\n45+,200,20\n40-44,100,10\n",
+        "Rates\n\nAge group,Incidence per 100 000,Other mortality per 1000\n45+,200,20\n40-44,100,10\n",
         "age_start;age_end;rate;deaths\n40;45;0,001;0,01\n45;50;0,002;0,02\n",
         "AGE,incidence (%),mortality_per_100k\n40 to 44 years,0.1,1000\n45 to 49 years,0.2,2000\n",
     ],

@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 
 LEAST_OVERLAP = 0.5
 _NUMBERS = ["beta", "standard_error", "neg_log_10_p_value", "n"]
-_FREQUENCY = "effect_allele_frequency"
 _TEXTS = ["scored_allele", "effect_allele", "model"]
 _OPTIONAL = dict.fromkeys(_NUMBERS, pl.Float64) | dict.fromkeys(_TEXTS, pl.String)
 
@@ -71,15 +70,15 @@ def read_effects(data: Dataset, sumstats: TableSource | None, *needed: str) -> p
 
 
 def share_held(data: Dataset, sumstats: TableSource | None) -> float:
-    """The share of a published score's variance that lies in the variants of `data`."""
+    """The share of a published score's variance that lies in the variants of `data`.
+
+    A table of `sumstats` has no frequencies, so there each variant counts by its squared weight.
+    """
     if sumstats is None:
         return float(data.manifest.get("score_coverage", 1))
-    numbers = sorted(columns_among(sumstats, "beta", _FREQUENCY))
-    table = read_long_table(sumstats, ["variant"], numbers).filter(col("beta").is_finite())
-    spread = col(_FREQUENCY) * (1 - col(_FREQUENCY)) if _FREQUENCY in table else pl.lit(None, pl.Float64)
-    variance = col("beta") ** 2 * spread.fill_null(spread.mean()).fill_null(1)
-    held = variance.filter(col("variant").is_in(data.variants["variant"].implode()))
-    share = table.select((held.sum() / variance.sum()).fill_nan(1)).item()
+    squares = read_long_table(sumstats, ["variant"], ["beta"]).filter(col("beta").is_finite())
+    held = col("variant").is_in(data.variants["variant"].implode())
+    share = squares.select(((col("beta") ** 2 * held).sum() / (col("beta") ** 2).sum()).fill_nan(1)).item()
     # `harmonize` keeps the weights that it matched, and only counts the others.
     if (
         isinstance(sumstats, Path)

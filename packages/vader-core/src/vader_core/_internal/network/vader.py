@@ -18,6 +18,8 @@ from .linear import Linear, linear
 from .projection import PatchProjection, Standardise, as_stored
 from .settings import Architecture
 
+_PATH_STEPS = 4
+
 
 class SelfAttention(nn.Module):
     """Multi-headed self-attention with a learnable temperature per head."""
@@ -150,7 +152,9 @@ class Vader(nn.Module):
     @torch.inference_mode(False)
     @torch.enable_grad()
     def variant_contributions(self, dosages: Tensor) -> Tensor:
-        """(people, variants): each standard score times the logit's slope in it."""
-        scores = self.standardise(dosages).requires_grad_()
-        [slopes] = torch.autograd.grad(self.classify(self._tokens(scores)).sum(), scores)
-        return slopes * scores.detach()
+        """(people, variants): each standard score times the logit's mean slope in it, on the way from 0."""
+        scores, slopes = self.standardise(dosages), []
+        for step in range(_PATH_STEPS):
+            point = (scores * (step + 0.5) / _PATH_STEPS).requires_grad_()
+            slopes += torch.autograd.grad(self.classify(self._tokens(point)).sum(), point)
+        return scores * torch.stack(slopes).mean(0)
