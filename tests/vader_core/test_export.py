@@ -50,7 +50,7 @@ def test_plink_gives_the_genetic_score_but_for_what_the_file_leaves_out(cohort, 
         "a b",
     )
     peer("plink2", "--vcf", cohort.vcf, "--set-all-var-ids", "@:#:$r:$a", "--score", "my_score.txt.gz",
-         1, 5, 7, "cols=scoresums", cwd=tmp_path)  # fmt: skip
+         1, 4, 6, "cols=scoresums", cwd=tmp_path)  # fmt: skip
     sums = pl.read_csv(tmp_path / "plink2.sscore", separator="\t")["SCORE1_SUM"].to_numpy()
     genetic = model.predict(cohort.patches)["genetic_score"].to_numpy()
     missed = (genetic - sums).var() / genetic.var()

@@ -69,5 +69,6 @@ def patchify(
             request = read_request(variants, cohort, p=p, columns=columns)
             patches = builder.from_list(request, window_width(window_kb or WINDOW_KB))
         parameters = {"p": p, "ambiguous": ambiguous, "absent_as_ref": absent_as_ref}
+        parameters |= {"allow_absent_chromosomes": allow_absent_chromosomes}
         inputs = {"genotypes": cohort.provenance(), "variants": variants, "like": like}
         patches.write(folder, output, parameters=parameters, inputs=inputs)

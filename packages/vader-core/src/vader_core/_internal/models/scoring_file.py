@@ -32,13 +32,13 @@ def weight_table(model: Model) -> pl.DataFrame:
     parts = col("variant").str.splitn(":", 4).struct
     table = model.variants.select(
         "variant",
-        rsID=col("id").str.extract(r"^(rs\d+)$") if "id" in model.variants else pl.lit(None, pl.String),
         chr_name=parts[0],
         chr_position=parts[1].cast(pl.Int64),
         effect_allele=parts[3],
         other_allele=parts[2],
         effect_weight=pl.Series(weights * model.calibration.factor),
         allelefrequency_effect=col("mean") / 2,
+        rsID=col("id").str.extract(r"^(rs\d+)$") if "id" in model.variants else pl.lit(None, pl.String),
     ).filter(col("effect_weight") != 0)
     if table.is_empty():
         raise InputError(model.name, "gives no variant an additive effect, so there is nothing to export.")

@@ -23,11 +23,11 @@ from ..scoring import Predictor
 from ..variance import contributions
 from .coverage import Coverage, measure_coverage, shares_of
 from .likeness import Likeness, from_training
-from .reference import Reference
 from .table import Ages, Prediction, check_request
 
 if TYPE_CHECKING:
     from ..model import Model
+    from .reference import Reference
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +126,9 @@ def predict_cohort(
 
 def _reference(
     model: "Model", predictor: Predictor, data: Dataset, request: Request, world: World
-) -> Reference:
+) -> "Reference":
+    from .reference import Reference  # which loads numba
+
     coverage = request.coverage(model, data)
     size = request.micro_batch or predictor.batch_size
 

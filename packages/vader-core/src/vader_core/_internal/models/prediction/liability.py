@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import least_squares
 from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
 
 from ...data.logistic import Line
@@ -20,6 +19,8 @@ class Probit:
     @classmethod
     def fit(cls, line: Line, scores: np.ndarray, prevalence: float) -> "Probit":
         """That by which the study's `scores` have the cases' share and mean that `line` gives."""
+        from scipy.optimize import least_squares  # slow to import
+
         cases = line.probability(scores)
         sampling = float(logit(cases.mean()) - logit(prevalence))
         if not np.ptp(cases):

@@ -10,6 +10,8 @@ from scipy.linalg import eigh
 
 from ...base.adjustment import COMPONENTS, LEAST_PEOPLE, Adjustment
 from ...base.errors import InputError
+from ...base.kinship.calls import pack_informative, spread
+from ...base.kinship.kin import find_kin
 from ...base.stored import MISSING, SCALE
 from ...data.columns import fit_standardisation, people_blocks, variant_blocks
 from ...data.dataset import Dataset
@@ -88,16 +90,14 @@ class Reference:
         score: Callable[[np.ndarray], np.ndarray],
         explain: Callable[[np.ndarray], np.ndarray],
     ) -> None:
-        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_PEOPLE)).astype(np.intp)]
-        _check_size(data, len(rows))
+        rows = _unrelated(data, rows[spread(len(rows), _MOST_PEOPLE)])
         self.score, self.explain, everything = score, explain, np.arange(len(data.variants))
         called = [(block != MISSING).mean(axis=1) for _, block in variant_blocks(data, everything, rows)]
         self.lacking = np.concatenate(called) < _LEAST_CALLED
         mean = fit_standardisation(data, everything, rows).mean
         markers = choose_markers(data.variants, ~self.lacking & (abs(mean - 1) < 1 - 2 * _LEAST_MAF))
-        stored = np.concatenate(list(people_blocks(data, markers, rows)))
         self.data, self.rows = data, rows
-        self.axes, self.components = Axes.fit(markers, stored)
+        self.axes, self.components = Axes.fit(markers, _gather(data, markers, rows))
         self.frequencies = self._regress(mean)
         self.markers = choose_markers(data.variants, ~self.lacking)
 
@@ -116,9 +116,9 @@ class Reference:
         components = np.concatenate(
             [self.axes.project(b) for b in people_blocks(data, self.axes.markers, rows)]
         )
-        scores, measured, spread = self._measure(data, rows, components, rescale=True)
+        scores, measured, left_sd = self._measure(data, rows, components, rescale=True)
         unlike = self.likeness.is_unlike(measured)
-        z = np.where(unlike, np.nan, self.adjustment.z(scores, components) / spread)
+        z = np.where(unlike, np.nan, self.adjustment.z(scores, components) / left_sd)
         return Standing(z, self.adjustment.percentile(z), unlike)
 
     def _regress(self, mean: np.ndarray) -> np.ndarray:
@@ -140,7 +140,7 @@ class Reference:
 
         Those are as the person's ancestry expects: the training mean would draw them towards another one.
         """
-        scores, measured, spread, end = [], [], np.ones(len(rows)), 0
+        scores, measured, left_sd, end = [], [], np.ones(len(rows)), 0
         for stored in blocks(data.dosages, rows):
             people = slice(end, end := end + len(stored))
             own = components[people]
@@ -152,16 +152,16 @@ class Reference:
                 if rescale:
                     whole = self._deviations.sum(axis=0)
                     left = whole - missing[:, gaps].astype(np.float32) @ self._deviations[gaps]
-                    spread[people] = (left.std(axis=1) / max(whole.std(), 1e-30)).clip(1e-3)
+                    left_sd[people] = (left.std(axis=1) / max(whole.std(), 1e-30)).clip(1e-3)
             stored[:, self.lacking] = MISSING
             scores.append(self.score(stored))
-        return np.concatenate(scores), np.concatenate(measured), spread
+        return np.concatenate(scores), np.concatenate(measured), left_sd
 
     @cached_property
     def _deviations(self) -> np.ndarray:
         """Variants × some people of the panel: what each adds to the score, beyond their ancestry."""
         size = min(len(self.rows), max(64, (1 << 24) // len(self.lacking)), 256)
-        some = np.linspace(0, len(self.rows) - 1, size).astype(np.intp)
+        some = spread(len(self.rows), size)
         stored = self.data.dosages[self.rows[some]]
         stored[:, self.lacking] = MISSING
         parts = self.explain(stored)
@@ -169,10 +169,18 @@ class Reference:
         return np.ascontiguousarray((parts - basis @ (basis.T @ parts)).T)
 
 
-def _check_size(data: Dataset, people: int) -> None:
-    if people < LEAST_PEOPLE:
+def _unrelated(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    if len(rows) >= LEAST_PEOPLE:
+        markers = choose_markers(data.variants, np.ones(len(data.variants), bool))
+        rows = rows[find_kin(pack_informative(_gather(data, markers, rows))).unrelated()]
+    if (people := len(rows)) < LEAST_PEOPLE:
         raise InputError(
             data.name,
             f"has {people:,} unrelated people with enough coverage, and a reference needs {LEAST_PEOPLE}. "
             "Use a larger panel with the model's variants, such as 1000 Genomes.",
         )
+    return rows
+
+
+def _gather(data: Dataset, markers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.concatenate(list(people_blocks(data, markers, rows)))

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,9 @@ from ..percentiles import Percentiles
 from ..risk import absolute_risks, fit_hazards, lifetime_risk
 from .coverage import Coverage
 from .liability import Probit
-from .reference import Standing
+
+if TYPE_CHECKING:
+    from .reference import Standing
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +45,7 @@ class Prediction:
     covariates: Given | None
     coverage: Coverage
     unlike: np.ndarray  # whether each person is unlike the training people
-    standing: Standing | None
+    standing: "Standing | None"
     prevalence: float | None
     ages: Ages | None
     _notes: list[pl.Series] = field(default_factory=list)
