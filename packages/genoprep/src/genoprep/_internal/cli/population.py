@@ -71,7 +71,7 @@ def kinship(genotypes: GenotypeFiles, **given: Any) -> None:
     genoprep.kinship(genotypes, **given)
 
 
-@click.command()
+@click.command(cls=CohortCommand)
 @options.phenotypes(trait_required=False)
 @options.id_column
 @options.output("FILE", "The table to write: the phenotypes with a column `split`.")
@@ -80,17 +80,21 @@ def kinship(genotypes: GenotypeFiles, **given: Any) -> None:
 @options.number("--validation", "The share of the people for validation.", default=0.2)
 @options.number("--test", "The share of the people for the test.", default=0.0)
 @options.column("--family-column", "Keep people with one value, such as an FID, in one set.")
+@options.option("--genotypes", "Keep the copies and relatives that these show in one set.", type=Files())
+@options.file("--sample", "A .sample file that names the people of BGEN files.")
+@options.count("--threads", "Threads that compare genotypes. Default: the cores, up to 8.")
 @options.column("--match-age", "Keep a control of like age for each test case, and no more.")
 @options.number("--caliper", "The largest gap in age within a pair.", default=2.0)
 @options.keep
 @options.seed
-def split(**given: Any) -> None:
+def split(genotypes: list[Path] | None, sample: Path | None, threads: int | None, **given: Any) -> None:
     """Split people into training, validation and test sets.
 
     The sets are alike in --trait, and people without it are in none. Use the output as
     `--pheno FILE --split-column split`.
     """
-    genoprep.split(**given)
+    files = GenotypeFiles(genotypes, sample=sample, threads=threads) if genotypes else None
+    genoprep.split(genotypes=files, **given)
 
 
 @click.command()

@@ -3,8 +3,9 @@
 import logging
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,9 @@ from ..base.people.columns import categories, find_columns, is_numeric, only
 from ..base.people.joining import People
 from ..base.people.quantities import read_quantities
 from ..base.people.traits import IF_QUANTITIES, QUANTITATIVE, SPLIT
+
+if TYPE_CHECKING:
+    from .kinship.web import Web
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +50,13 @@ class Splitter:
     def columns(self) -> list[str]:
         return [name for name in (self.trait, *self.stratify, self.family_column, self.match_age) if name]
 
-    def draw(self, tables: Sequence[People], chosen: np.ndarray, seed: int) -> tuple[pl.Series, pl.DataFrame]:
+    def draw(
+        self,
+        tables: Sequence[People],
+        chosen: np.ndarray,
+        seed: int,
+        find_web: "Callable[[People], Web] | None" = None,
+    ) -> tuple[pl.Series, pl.DataFrame]:
         """Each person's set, null unless they are `chosen` and have the trait; and the size of each set."""
         values, binary = self._read_trait(tables) if self.trait else (np.zeros(len(chosen)), False)
         chosen = chosen & ~np.isnan(values)
@@ -58,7 +68,14 @@ class Splitter:
         strata = np.column_stack(
             [_bins(values), *(_strata(*each) for each in find_columns(tables, self.stratify))]
         )
-        sets = assign_sets(rng, self.shares, strata, _families(tables, self.family_column))
+        web = find_web(tables[0]) if find_web else None
+        families = _families(tables, self.family_column, warn=web is None)
+        if web is None:
+            sets = assign_sets(rng, self.shares, strata, families)
+        elif (joined := web.families(families, np.array(self.shares))) is not None:
+            sets = assign_sets(rng, self.shares, strata, joined)
+        else:
+            sets = web.cut(rng, families, np.array(self.shares), _groups(strata))
         if self.match_age:
             age = np.where(
                 sets == _TEST, read_quantities(_table_with(tables, self.match_age), self.match_age), np.nan
@@ -66,6 +83,8 @@ class Splitter:
             _drop_unmatched(
                 sets, match_controls(rng, values, age, _combine(strata[:, 1:]), caliper=self.caliper), age
             )
+        if web:
+            web.report(sets)
         sizes = _count(sets, self.shares, values if binary else None, n_people=len(chosen))
         names = np.full(len(chosen), None)
         names[chosen] = np.array([*_SETS, None])[sets]
@@ -90,9 +109,7 @@ def assign_sets(
     `strata` is people × columns of codes. Families come in random order, large ones mostly first, and each
     goes to the set that is most short of people like its own: in all, by each column and by all together.
     """
-    groups = np.column_stack([np.zeros(len(strata), np.int64), strata, _combine(strata)])
-    groups -= groups.min(axis=0)
-    groups += np.r_[0, np.cumsum(groups.max(axis=0) + 1)[:-1]]
+    groups = _groups(strata)
     _, family_of, sizes = np.unique(families, return_inverse=True, return_counts=True)
     members: list[list[int]] = [[] for _ in sizes]
     for family, own in zip(family_of.tolist(), groups.tolist(), strict=True):
@@ -109,6 +126,13 @@ def assign_sets(
         for group, count in counts:
             shortfall[neediest][group] -= count
     return sets[family_of]
+
+
+def _groups(strata: np.ndarray) -> np.ndarray:
+    """People × the numbers of their groups: everyone, one for each column, and one for all together."""
+    groups = np.column_stack([np.zeros(len(strata), np.int64), strata, _combine(strata)])
+    groups -= groups.min(axis=0)
+    return groups + np.r_[0, np.cumsum(groups.max(axis=0) + 1)[:-1]]
 
 
 def _combine(strata: np.ndarray) -> np.ndarray:
@@ -167,16 +191,16 @@ def _bins(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), -1, np.searchsorted(edges, values))
 
 
-def _families(tables: Sequence[People], column: str | None) -> np.ndarray:
+def _families(tables: Sequence[People], column: str | None, *, warn: bool) -> np.ndarray:
     """A code per person. As in PLINK, a family ID of 0 means none."""
     alone = -1 - np.arange(len(tables[0].listed))
     if column is None:
         fid = tables[0].table.find("FID")
-        sizes = Counter(() if fid is None else tables[0].table.text(fid))
+        sizes = Counter(() if fid is None or not warn else tables[0].table.text(fid))
         if len(sizes) > 1 and (related := sum(n for name, n in sizes.items() if n > 1 and name != "0")):
             log.warning(
                 "%s people share an FID and may be parted from their relatives, which inflates test results. "
-                "--family-column FID keeps families whole.", f"{related:,}",
+                "--family-column FID keeps families whole, and --genotypes finds them.", f"{related:,}",
             )  # fmt: skip
         return alone
     people = _table_with(tables, column)

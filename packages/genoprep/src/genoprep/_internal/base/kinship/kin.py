@@ -1,6 +1,6 @@
 """The copies and relatives among some people, and what follows from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,15 @@ class Kin:
     threshold: float | None  # the kinship that relatives are above, or None if the variants cannot tell
     tells_copies: bool
     is_king: bool  # else the people are inbred or of one cross, and kinship is relative to a typical pair
+    doubtful: pl.DataFrame  # if asked for: pairs below the threshold, of which half may be unrelated
+
+    def renumbered(self, rows: np.ndarray, n_people: int) -> "Kin":
+        """For people who are at `rows` among `n_people`."""
+        pairs, doubtful = (
+            table.with_columns(first=rows[table["first"].to_numpy()], second=rows[table["second"].to_numpy()])
+            for table in (self.pairs, self.doubtful)
+        )
+        return replace(self, n_people=n_people, pairs=pairs, doubtful=doubtful)
 
     def groups(self, *, copies_only: bool = False) -> np.ndarray:
         """For each person, the lowest row that a chain of pairs leads to."""
@@ -46,6 +55,7 @@ def find_kin(
     others: np.ndarray | None = None,
     *,
     least: float = SECOND_DEGREE,
+    doubtful: bool = False,
     threads: int = 1,
 ) -> Kin:
     """All copies in `pack_informative`'s `calls`, and the relatives among `people` or of them with `others`.
@@ -54,14 +64,21 @@ def find_kin(
     """
     measure = Measure(calls)
     people = np.arange(measure.n_people) if people is None else people
-    relatives, threshold = find_relatives(measure, people, others, least=least, threads=threads)
+    relatives, threshold = find_relatives(
+        measure, people, others, least=least, doubtful=doubtful, threads=threads
+    )
     copies = find_copies(measure)
     found = [] if copies is None else [copies.with_columns(copy=True)]
     ends = pl.col("first", "second")
-    pairs = pl.concat([*found, relatives.with_columns(copy=False)])
+    pairs = pl.concat([*found, relatives.filter("sure").drop("sure").with_columns(copy=False)])
     pairs = pairs.with_columns(first=pl.max_horizontal(ends), second=pl.min_horizontal(ends))
     pairs = pairs.unique(["first", "second"], keep="first").sort("first", "second")
-    return Kin(measure.n_people, pairs, threshold, copies is not None, measure.is_king)
+    unsure = (
+        relatives.filter(~pl.col("sure"))
+        .drop("sure")
+        .join(pairs, on=["first", "second"], how="anti", maintain_order="left")
+    )
+    return Kin(measure.n_people, pairs, threshold, copies is not None, measure.is_king, unsure)
 
 
 def connect(n_people: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -61,18 +61,21 @@ class Measure:
         return _quantile(np.array(nearest), 0.5) > 4 / 3
 
     @cached_property
+    def centre(self) -> float:
+        """The kinship of unrelated people, at most."""
+        return 0.0 if self.is_king else _quantile(self.sample_kinship, 0.5)
+
+    @cached_property
     def noise(self) -> float:
         """The SD of unrelated pairs, whatever the LD: from the difference between the genome's two halves.
 
-        Pairs of unlike ancestry lie lower, and are left out. One region's halves agree, so the spread above
-        zero counts too.
+        Pairs of unlike ancestry lie lower, and are left out.
         """
         halves = (only_words(self.sample, slice(at, at + WORDS // 2)) for at in (0, WORDS // 2))
         one, other = (Measure(half, self.is_king).kinship(*self.sample_pairs) for half in halves)
         upper = self.sample_kinship >= _quantile(self.sample_kinship, 0.5)
         between = _quantile(abs(one - other)[upper], 0.9) / 1.645 / 2
-        above = _quantile(self.sample_kinship, 0.84) if self.n_people >= _MANY else 0
-        return max(between, above, 0.7 / self.sites**0.5)
+        return max(between, 0.7 / self.sites**0.5)
 
     @cached_property
     def parts(self) -> np.ndarray:

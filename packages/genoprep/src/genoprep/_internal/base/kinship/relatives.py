@@ -7,7 +7,8 @@ from ..threads import ordered_map
 from .king import COPY, King, Pairs, count, pairs_of, tiles
 from .measure import Measure, deviate
 
-FALSE_SHARE = 0.01  # of the pairs found, by the rule of Benjamini and Hochberg
+_FALSE_SHARE, _DOUBTFUL_SHARE = 0.01, 0.5  # of the pairs found
+_LEAST_Z = 2.0
 _FIRST_DEGREE_MEAN = 0.25
 _MOST_EACH = 200  # relatives a person, on average: beyond that the threshold rises
 _UNSCREENED = 3e10  # pairs × sites
@@ -15,38 +16,53 @@ _PAIRS = {"first": pl.Int64, "second": pl.Int64, "kinship": pl.Float64}
 
 
 def find_relatives(
-    measure: Measure, people: np.ndarray, others: np.ndarray | None, *, least: float, threads: int = 1
+    measure: Measure,
+    people: np.ndarray,
+    others: np.ndarray | None,
+    *,
+    least: float,
+    doubtful: bool = False,
+    threads: int = 1,
 ) -> tuple[pl.DataFrame, float | None]:
-    """The pairs among `people`, or of them with `others`, and the kinship that they are above.
+    """The pairs among `people`, or of them with `others`, and the kinship that the `sure` ones are above.
 
-    That is `least`, or more where the variants are few. It is None, and there are no pairs, if chance
-    reaches as high as parents, children and siblings do.
+    That is `least`, or more where the variants are few. It is None if chance reaches as high as parents,
+    children and siblings do. With `doubtful`, pairs are added while no more than half are there by chance.
     """
     n_pairs = len(people) * (len(people) - 1) // 2 if others is None else len(people) * len(others)
-    none = pl.DataFrame(schema=_PAIRS)
+    none = pl.DataFrame(schema=_PAIRS).with_columns(sure=True)
     if not n_pairs:
         return none, least
-    noise, known = measure.noise, np.nan_to_num(measure.sample_kinship)
-    crowded = np.quantile(known, max(0, 1 - _MOST_EACH / measure.n_people))
-    # The lowest threshold that the rule could choose: that at which as many pairs lie as in the sample.
-    ranked = np.sort(known)[::-1]
-    passing = np.flatnonzero(
-        ranked >= noise * deviate(FALSE_SHARE * np.arange(1, len(ranked) + 1) / len(ranked))
-    )
-    share = max(2 * (passing[-1] + 1) / len(ranked) if len(passing) else 0, 4 / measure.n_people)
-    lowest = max(least, crowded, noise * float(deviate(FALSE_SHARE * min(share, 1))))
+    false_share = _DOUBTFUL_SHARE if doubtful else _FALSE_SHARE
     highest = _FIRST_DEGREE_MEAN if measure.is_king else COPY
-    if lowest > highest or measure.is_one_region:
+    lowest = max(least, _lowest_threshold(measure, false_share))
+    if lowest > (COPY if doubtful else highest) or measure.is_one_region:
         return none, None
 
     search = _Search(measure, lowest, screened=n_pairs * measure.sites > _UNSCREENED)
-    found = pl.concat([none.with_columns(z=0.0), *ordered_map(search, tiles(people, others), threads)])
+    found = pl.concat(ordered_map(search, tiles(people, others), threads))
     z = found["z"].sort(descending=True).to_numpy()
-    needed = deviate(FALSE_SHARE * np.arange(1, len(z) + 2) / n_pairs)
-    cut = needed[np.flatnonzero(z >= needed[:-1]).max(initial=0)]
-    if (threshold := max(lowest, cut * noise)) > highest:
-        return none, None
-    return found.filter(pl.col("z") >= cut).drop("z"), float(threshold)
+    sure, kept = (_discoveries(z, n_pairs, share)[1] for share in (_FALSE_SHARE, false_share))
+    found = found.filter(pl.col("z") >= kept).select(*_PAIRS, sure=pl.col("z") >= sure)
+    if (threshold := max(lowest, measure.centre + sure * measure.noise)) > highest:
+        return found.with_columns(sure=False) if doubtful else none, None
+    return found, threshold
+
+
+def _lowest_threshold(measure: Measure, false_share: float) -> float:
+    """The lowest that `_discoveries` could choose, to judge by the sample."""
+    ranked = np.sort(np.nan_to_num(measure.sample_kinship))[::-1]
+    n_found, _ = _discoveries((ranked - measure.centre) / measure.noise, len(ranked), false_share)
+    share = min(1, max(2 * n_found / len(ranked), 4 / measure.n_people))
+    crowded = np.quantile(ranked, max(0, 1 - _MOST_EACH / measure.n_people))
+    return float(max(crowded, measure.centre + measure.noise * deviate(false_share * share)))
+
+
+def _discoveries(z: np.ndarray, n_pairs: int, false_share: float) -> tuple[int, float]:
+    """How many of the descending `z` pass the rule of Benjamini and Hochberg, and the least that does."""
+    needed = np.maximum(_LEAST_Z, deviate(false_share * np.arange(1, len(z) + 2) / n_pairs))
+    passing = np.flatnonzero(z >= needed[:-1]) + 1
+    return passing.max(initial=0), float(needed[passing.max(initial=1) - 1])
 
 
 class _Search:
@@ -75,7 +91,7 @@ class _Search:
         measure = self._measure
         counts = count(measure.calls, first, second)
         kinship = measure.kinship(first, second, counts)
-        z = kinship / measure.noise * np.sqrt(np.minimum(counts.sites / measure.sites, 1))
+        z = (kinship - measure.centre) / measure.noise * np.sqrt(np.minimum(counts.sites / measure.sites, 1))
         close = kinship > self._least
         columns = (column[close] for column in (first, second, kinship, z))
         return pl.DataFrame(dict(zip([*_PAIRS, "z"], columns, strict=True)))
