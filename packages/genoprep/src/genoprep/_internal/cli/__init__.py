@@ -11,7 +11,8 @@ from . import population, preparation
 def main() -> None:
     """Turn genotypes and GWAS summary statistics into patch sets for vader-core.
 
-    GENOTYPES are one or many VCF, BCF, BGEN, .bed or .pgen files, or a genoprep folder.
+    GENOTYPES are one or many VCF, BCF, BGEN, .bed or .pgen files, raw data of 23andMe or AncestryDNA, or a
+    genoprep folder.
     """
 
 

@@ -27,7 +27,8 @@ def export(
         variants: A list or table of the variants to take, in either allele order and on either strand.
 
     Returns:
-        A row per person: `IID`, then a column per variant, named and ordered as in the genotypes.
+        A row per person: `IID`, then a column per variant, named and ordered as in the genotypes. Raw data
+        takes the order of its alleles from `variants`.
     """
     with open_result(output, force=force) as result:
         cohort = Cohort(genotypes)

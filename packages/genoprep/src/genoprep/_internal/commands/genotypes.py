@@ -22,7 +22,7 @@ from ..selection.dosages import list_variants, read_all, read_listed
 
 
 class Genotypes(GenotypeFiles):
-    """One cohort's people × variants, in VCF, BCF, BGEN, .bed or .pgen files, a store or a patch set.
+    """One cohort's people × variants, in VCF, BCF, BGEN, PLINK or raw data files, a store or a patch set.
 
     The files are opened when first needed, and again if they change. Functions take bare paths in its place,
     if no option is set.

@@ -29,7 +29,7 @@ from .files import GenotypeFiles, GenotypesLike
 from .joining.windows import join, sources_to_join
 from .overlaps import IS_BLOCK
 from .quality import FAILED_FILTER, REFERENCE_BLOCK, UNPLACED, mark_shared_sites, with_statistics
-from .readers import find_files, open_reader
+from .readers import find_files, open_readers
 from .readers.base import BLOCK_SCHEMA, Block, ReadOptions, total_records
 from .samples import join_samples, read_sexes
 from .sources import Source
@@ -76,7 +76,7 @@ class Cohort:
             sex=None if given.sex is None else read_sexes(as_source(given.sex, "sex"), given.id_column),
             build=given.build and build_name(given.build),
         )
-        self._readers = [open_reader(file, options) for file in self.files]
+        self._readers = open_readers(self.files, options)
         for reader in self._readers:
             # Whether 23 is X shows in all the files together, and is asked only if a file has a 23.
             reader.ask_human = lambda: self.human
@@ -126,6 +126,10 @@ class Cohort:
     @property
     def states_reference(self) -> bool:
         return any(reader.states_reference for reader in self._readers)
+
+    @property
+    def has_raw_data(self) -> bool:
+        return any(reader.is_raw for reader in self._readers)
 
     @property
     def joined(self) -> bool:

@@ -8,8 +8,9 @@ import polars as pl
 
 from ..genome.sites import last_positions
 from ..genome.tables import mask
-from ..genome.variants import IDENTITY, IS_SYMBOLIC, NO_ALLELE, Variant, trim
+from ..genome.variants import IDENTITY, IS_SNP, IS_SYMBOLIC, NO_ALLELE, Variant, trim
 from .readers.base import Block
+from .sources import Source
 from .split_records import DELETED
 
 _CARRIER = 0.5  # copies
@@ -70,12 +71,16 @@ class OverlapCounts:
         self.mentioned, self.in_reference, self.failed = np.zeros((3, len(wanted)), bool)
 
     def add(
-        self, block: Block, columns: np.ndarray, *, only: np.ndarray | None = None, gaps: bool = False
+        self, block: Block, source: Source, *, only: np.ndarray | None = None, gaps: bool = False
     ) -> None:
-        """Take in a file's records, for the people in `columns`; for `only` some variants, if given.
+        """Take in a file's records; for `only` some variants, if given.
 
         With `gaps`, a missing dosage does not show that the person could not be called.
         """
+        columns = source.columns
+        if source.reader.is_raw:  # a letter there is one base, and never the allele of an indel
+            block, snps = block.filter(col("alt") != "I"), mask(self._wanted, IS_SNP)
+            only = snps if only is None else only & snps
         rows, bases = self._overlaps(block.variants)
         if only is not None:
             chosen = only[self._variant_of_base[bases]]

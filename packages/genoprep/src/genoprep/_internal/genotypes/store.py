@@ -53,6 +53,7 @@ def write_store(
     facts: dict[str, Any] = {
         "joined": cohort.joined,
         "lifted": cohort.lifted,
+        "raw": cohort.has_raw_data,
         "knows_reference": not cohort.lifted and all(s.reader.knows_reference for s in cohort.sources),
         "states_reference": cohort.states_reference,
     }

@@ -1,9 +1,10 @@
 """Finding variants in a cohort, whatever their allele order and strand.
 
 `lookup` is the way in. It fetches the records, and `alleles` pairs them with the wanted variants, going by
-`letters`. `overlapping` picks the variants that other records bear on, and `inference` gives their dosages.
-`diagnosis` checks the result. For summary statistics and weights, `matcher` runs all this with the steps of
-`harmonization` and the check of `effect_allele`, and `liftover` moves them to another build.
+`letters`. `overlapping` picks the variants that other records bear on, and `inference` gives their dosages,
+or `coded` for the indels of raw data. `diagnosis` checks the result. For summary statistics and weights,
+`matcher` runs all this with the steps of `harmonization` and the check of `effect_allele`, and `liftover`
+moves them to another build.
 """
 
 from .alleles import AMBIGUOUS, Ambiguous

@@ -69,7 +69,7 @@ def check_match(
         if elsewhere.is_empty():
             held = examples(sorted(cohort.chromosomes), 5) or "no variants"
             raise UserError(f"{text} It has {held}. Give all of its files together, as one cohort.")
-        if needed and len(cohort.files) > 1 and not allow_absent_chromosomes:
+        if needed and len(cohort.sources) > 1 and not allow_absent_chromosomes:
             raise UserError(f"{text} Add the missing file, or pass --allow-absent-chromosomes.")
         log.warning("%s", text)
     if unsettled := asked["status"].is_in(AMBIGUOUS[:2]).sum():
@@ -215,7 +215,7 @@ def _evidence_of_build(asked: pl.DataFrame, listed: pl.DataFrame, *, stated: boo
 
 def _lists_variant_sites_only(asked: pl.DataFrame, cohort: Cohort) -> bool:
     """Whether few people have been called, with a carrier at every site."""
-    if len(cohort.samples) > 20:
+    if len(cohort.samples) > 20 or cohort.has_raw_data:
         return False
     sites = Sites.at(asked.filter("found").head(1000))
     tables = (block.variants.filter(col("alt") != NO_ALLELE) for block in cohort.blocks(sites))

@@ -47,7 +47,8 @@ def check_effect_allele(
         count = f"{mirrored.sum():,} of {len(mirrored):,} SNPs"
         evidence = f"its frequencies are those that {second} has in {cohort.name}, at {count}"
         raise against_custom(effects.path, first, second, evidence)
-    check_against_reference(effects, snps["swap"].filter(own["alt"] != NO_ALLELE), cohort.name)
+    has_ref = (own["alt"] != NO_ALLELE) & (not cohort.has_raw_data)
+    check_against_reference(effects, snps["swap"].filter(has_ref), cohort.name)
 
 
 def check_against_reference(effects: Effects, first_is_ref: pl.Series, source: object) -> None:

@@ -45,6 +45,7 @@ class Orienter(NamedTuple):
     ref_is_stated: bool  # the wanted alleles are meant as REF and ALT, and not as other and effect allele
     lifted: bool
     letters: bool  # a palindrome is taken as it is written
+    raw: bool  # the genotypes are all on one strand, and a stray letter is no sign of another
 
     @property
     def keeps_order(self) -> bool:
@@ -97,7 +98,8 @@ class Orienter(NamedTuple):
                 return direct._replace(problem="ambiguous_palindrome")
             return flipped if strand == "opposite" else direct
         # Some strand fits any one base, so other SNPs must show that there are two.
-        may_flip = strand == "opposite" or self.evidence.any_flipped or (strand == "mixed" and not certain)
+        may_flip = strand == "opposite" or self.evidence.any_flipped
+        may_flip |= strand == "mixed" and not (certain or self.raw)
         return direct or (flipped if flipped and may_flip else orders[0]._replace(problem="alleles_differ"))
 
     def _by_one_allele(self, candidates: str | None, alt: str, base: str, *, certain: bool) -> Oriented:
@@ -159,7 +161,7 @@ def _infer(
     table = own.select("chrom", "pos").hstack(pl.DataFrame(oriented, schema, orient="row"))
     overlaps = OverlapCounts(table, len(cohort.samples))
     for source, block in blocks.items():
-        overlaps.add(block, source.columns, gaps=source.reader.has_gaps)
+        overlaps.add(block, source, gaps=source.reader.has_gaps)
     assumed = _sequenced(table, cohort) & absent_as_ref
     dosages = overlaps.dosages(assumed)
 
@@ -210,7 +212,7 @@ def _sequenced(variants: pl.DataFrame, cohort: Cohort) -> np.ndarray:
     """By variant and person, whether one of the person's files has the chromosome."""
     held = np.zeros((len(variants), len(cohort.samples)), bool)
     for source in cohort.all_sources:
-        if not source.reader.has_gaps:
+        if not (source.reader.has_gaps or source.reader.is_raw):
             held[np.ix_(variants["chrom"].is_in(source.chromosomes).to_numpy(), source.columns)] = True
     return held
 

@@ -191,5 +191,7 @@ def _match(
     keys = _normalized(_shifted_back(with_defaults(wanted), found, cohort), cohort)
     matched, evidence = match_alleles(keys, found, ambiguous=ambiguous, effects=effects, evidence=evidence)
     stated = not effects or keys["ref_is_stated"].any()
-    orienter = Orienter(evidence, ref_is_stated=stated, lifted=cohort.lifted, letters=ambiguous == "letters")
+    orienter = Orienter(
+        evidence, stated, cohort.lifted, letters=ambiguous == "letters", raw=cohort.has_raw_data
+    )
     return keys, matched.with_columns(swap=matched["swap"] ^ keys["swapped"]), orienter

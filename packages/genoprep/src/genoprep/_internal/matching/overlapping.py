@@ -1,6 +1,6 @@
 """Matches that take more than the variant's own record: overlapping ones give or mend its dosages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from ..genotypes.cohort import Cohort
 from ..genotypes.quality import FAILED_FILTER
 from ..genotypes.readers.base import Block
 from .alleles import drop_repeats
+from .coded import spell_indels
 from .diagnosis import BY_CHANCE
 from .inference import INFERRED, UNKNOWN_BASE, Orienter, infer, is_open
 
@@ -51,10 +52,21 @@ class Records:
 
     def add_unlisted(self, keys: pl.DataFrame, matched: pl.DataFrame) -> pl.DataFrame:
         """`matched` with the variants that lie in a reference block, under an MNP or the like."""
-        wanted = keys.with_row_index("index").select("index", *IDENTITY, "swapped", "effect_is_ref")
+        indexed = keys.with_row_index("index")
+        wanted = indexed.select("index", *IDENTITY, "swapped", "effect_is_ref")
         wanted = wanted.filter(self._unlisted(keys, matched)).filter(_IS_SPELLED)
+        blocks = infer(wanted, self.cohort, self.orienter, absent_as_ref=self.absent_as_ref)
+        matched = self._add(keys, matched, wanted, blocks)
+        if self.cohort.has_raw_data:
+            wanted = indexed.filter(matched["status"].is_in(_UNMATCHED))
+            matched = self._add(keys, matched, wanted, spell_indels(wanted, self.cohort))
+        return matched
+
+    def _add(
+        self, keys: pl.DataFrame, matched: pl.DataFrame, wanted: pl.DataFrame, blocks: Iterable[Block]
+    ) -> pl.DataFrame:
         parts = []
-        for part in infer(wanted, self.cohort, self.orienter, absent_as_ref=self.absent_as_ref):
+        for part in blocks:
             usable = part.variants["match"].is_not_null() & part.variants["problem"].is_null()
             first = self._append(part.filter(usable))
             parts.append(part.variants.with_columns(row=pl.when(usable).then(usable.cum_sum() + first - 1)))

@@ -22,9 +22,11 @@ from ..base.tables.frames import to_polars
 from ..compute.arrays import write_rows
 from ..genome.outcomes import KEPT, count_outcomes, report
 from ..genome.sites import Sites
+from ..genome.variants import NO_ALLELE, variant_name
 from ..genotypes.cohort import Cohort
 from ..genotypes.dosages import UNIT
 from ..genotypes.quality import DUPLICATE, mark_shared_sites
+from ..genotypes.readers.base import Block
 from .requested import select_variants
 from .selection import Selection
 
@@ -145,10 +147,12 @@ class DosageTable:
 
 
 def tabulate(cohort: Cohort, selection: Selection, scratch: Path) -> DosageTable:
-    """The selected variants, under the cohort's names."""
+    """The selected variants, under the cohort's names. Raw data has no REF, so there the list names it."""
     tables = [cohort.extract(Sites({}), scratch / "none.npy").variants]
     with write_rows(scratch / "units.npy", len(cohort.samples), np.uint16) as writer:
         for block in selection.blocks(cohort, packed=False):
+            if cohort.has_raw_data and not cohort.reference and selection.matches is not None:
+                block = _as_listed(block, selection.matches)
             tables.append(block.variants)
             writer.append(np.nan_to_num(np.rint(block.dosages.clip(0, 2) * UNIT), nan=_MISSING))
     units = map_array(scratch / "units.npy", np.uint16)
@@ -160,3 +164,14 @@ def tabulate(cohort: Cohort, selection: Selection, scratch: Path) -> DosageTable
     if selection.not_found is not None:
         outcomes = outcomes.vstack(selection.not_found)
     return DosageTable(cohort.ids, kept.select("variant", "row"), units, outcomes)
+
+
+def _as_listed(block: Block, matches: pl.DataFrame) -> Block:
+    """`block` with each variant's alleles in the order of the entry that it matches."""
+    swapped = matches.filter("swap", col("status").is_null())["record"].implode()
+    turn = block.variants["variant"].is_in(swapped) & (block.variants["alt"] != NO_ALLELE)
+    variants = block.variants.with_columns(
+        ref=pl.when(turn).then("alt").otherwise("ref"), alt=pl.when(turn).then("ref").otherwise("alt")
+    )
+    dosages = np.where(turn.to_numpy()[:, None], 2 - block.dosages, block.dosages)
+    return Block(variants.with_columns(variant_name()), dosages)

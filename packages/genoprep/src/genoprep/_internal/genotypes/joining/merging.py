@@ -108,7 +108,7 @@ class Merger:
                 lacking = ~np.isin(rows, linked[main].variants["joint"].to_numpy())
             if not parts.keys().isdisjoint([main, *main.context]):
                 for source in filter(window.__contains__, [main, *main.context]):
-                    counts.add(window[source].block, source.columns, only=lacking)
+                    counts.add(window[source].block, source, only=lacking)
         dosages[rows] = np.where(np.isnan(dosages[rows]), counts.dosages(), dosages[rows])
 
 

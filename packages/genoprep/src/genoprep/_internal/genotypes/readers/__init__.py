@@ -2,16 +2,18 @@
 
 import glob
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ...base.errors import InputError
 from ...base.outputs.manifest import MANIFEST
 from ...base.tables.inputs import refuse_archive
 from .base import Reader, ReadOptions
+from .consumer.files import is_raw_data
 
 _VCF = (".vcf", ".vcf.gz", ".vcf.bgz", ".gvcf", ".gvcf.gz", ".gvcf.bgz", ".bcf")
 _ENDINGS = (*_VCF, ".bgen", ".pgen", ".bed")
+_RAW = (".txt", ".tsv", ".csv", ".txt.gz", ".tsv.gz", ".csv.gz", ".zip")
 _PLINK_TABLES = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".pvar.zst": ".pgen", ".psam": ".pgen"}
 _SIDE_FILES = (".tbi", ".csi", ".bgi", ".sample", ".info", ".info.gz", ".log", ".md5", ".nosex")
 
@@ -28,8 +30,19 @@ def find_files(names: Iterable[Path]) -> list[Path]:
     return sorted(files.values(), key=_natural_order)
 
 
+def open_readers(paths: Sequence[Path], options: ReadOptions) -> list[Reader]:
+    """A reader for each of the files that `find_files` gave, but one for all raw data, which comes last."""
+    raw = [path for path in paths if path.is_file() and not _ends(path, *_ENDINGS)]
+    readers = [open_reader(path, options) for path in paths if path not in raw]
+    if raw:
+        from .consumer.reader import ConsumerReader
+
+        readers.append(ConsumerReader(raw, options))
+    return readers
+
+
 def open_reader(path: Path, options: ReadOptions) -> Reader:
-    """The reader for one of the files that `find_files` gave. Only that format's libraries are imported."""
+    """The reader for a folder, or a file with a known ending. Only that format's libraries are imported."""
     if path.is_dir():
         from .store import StoreReader
 
@@ -66,10 +79,11 @@ def _expand(name: Path) -> list[Path]:
         return files
     if not name.exists():
         raise InputError(name, "does not exist.")
+    if name.is_file() and not _ends(name, *_RAW) and is_raw_data(name):
+        return [name]
     refuse_archive(name)
-    raise InputError(
-        name, f"is not genotypes. Give a genoprep folder or files ending in {', '.join(_ENDINGS)}."
-    )
+    kinds = f"a genoprep folder, files ending in {', '.join(_ENDINGS)}, or raw data of 23andMe or AncestryDNA"
+    raise InputError(name, f"is not genotypes. Give {kinds}.")
 
 
 def _natural_order(path: Path) -> list[int | str]:
@@ -77,7 +91,9 @@ def _natural_order(path: Path) -> list[int | str]:
 
 
 def _is_genotypes(path: Path) -> bool:
-    return (path / MANIFEST).is_file() or (path.is_file() and _ends(path, *_ENDINGS))
+    if not path.is_file():
+        return (path / MANIFEST).is_file()
+    return _ends(path, *_ENDINGS) or (_ends(path, *_RAW) and is_raw_data(path))
 
 
 def _ends(path: Path, *endings: str) -> bool:

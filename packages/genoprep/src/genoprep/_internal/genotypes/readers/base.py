@@ -125,6 +125,7 @@ class Reader(ABC):
     options: ReadOptions
     samples: pl.DataFrame  # SAMPLE_SCHEMA
     knows_reference = False  # REF is the reference genome's allele, and not just the one that is not counted
+    is_raw = False  # its alleles are just the letters that people have, in no order and on the plus strand
     lifted = False  # the positions are no longer those of the genome that the people were called against
     is_excerpt = False  # it holds chosen variants, perhaps without the other alleles of their sites
     max_p: float | None = None  # it was cut to the variants whose p-values are within this

@@ -38,6 +38,7 @@ class StoreReader(Reader):
         self.max_p = (self._manifest.get("parameters") or {}).get("p")
         self.has_gaps = bool(self._manifest.get("joined"))
         self.knows_reference = bool(self._manifest.get("knows_reference"))
+        self.is_raw = bool(self._manifest.get("raw"))
         samples = read_tsv(self._file("samples.tsv"), {"IID": pl.String}, {"sex": pl.Int8})
         self.samples = pl.concat([SAMPLE_SCHEMA.to_frame(), samples], how="diagonal")
         dosages = map_array(self._file("dosages.npy"))
