@@ -83,7 +83,7 @@ def _expand(name: Path) -> list[Path]:
         return [name]
     refuse_archive(name)
     kinds = f"a genoprep folder, files ending in {', '.join(_ENDINGS)}, or raw data of 23andMe or AncestryDNA"
-    raise InputError(name, f"is not genotypes. Give {kinds}.")
+    raise InputError(name, f"is not genotypes. Give {kinds}, with the columns that it came with.")
 
 
 def _natural_order(path: Path) -> list[int | str]:

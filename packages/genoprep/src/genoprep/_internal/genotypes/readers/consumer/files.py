@@ -106,8 +106,8 @@ def _calls(table: Table) -> pl.DataFrame:
             raise table.error(rows[0], f"{cells[rows[0]]!r} {problem}. Give the file as it was downloaded.")
     # On an autosome, one letter is half of a call.
     is_half = (col("call") >= HAPLOID) & ~col("chrom").is_in(["X", "Y", "MT"])
-    rows = {"id": table.text(0), "chrom": chrom, "pos": positions.cast(pl.Int64), "call": calls}
-    return pl.DataFrame(rows).with_columns(call=pl.when(is_half).then(0).otherwise("call").cast(pl.UInt8))
+    probes = {"id": table.text(0), "chrom": chrom, "pos": positions.cast(pl.Int64), "call": calls}
+    return pl.DataFrame(probes).with_columns(call=pl.when(is_half).then(0).otherwise("call").cast(pl.UInt8))
 
 
 def _member(path: Path) -> zipfile.ZipInfo | None:
