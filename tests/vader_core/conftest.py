@@ -1,8 +1,11 @@
+from functools import partial
+
 import pytest
 import torch
 
 import vader_core
 from patch_sets import TINY, write_cohort, write_study
+from reports import report_text
 
 
 def pytest_runtest_setup():
@@ -27,3 +30,9 @@ def tiny_run(tiny_cohort, tmp_path_factory):
     output = tmp_path_factory.mktemp("trained") / "run"
     vader_core.train(tiny_cohort.patches, **tiny_cohort.labels, output=output, **TINY, device="cpu")
     return output
+
+
+@pytest.fixture
+def text_of(tmp_path):
+    """The words of a report on its arguments."""
+    return partial(report_text, tmp_path)

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.slow
 
 GENES = {"chrom": ["1", "1"], "start": [100, 500_000], "end": [900, 500_100], "name": ["A", "B"]}
 OUTPUTS = {  # each one's tables, with the one that it returns
-    "evaluate": (["measures", "pairs", "percentiles", "calibration"], "measures"),
+    "evaluate": (["measures", "pairs", "percentiles", "calibration", "checks"], "measures"),
     "regions": (["regions", "correlations", "classical"], "regions"),
     "deletion": (["curves", "summary"], "summary"),
     "agreement": (["pairs", "patches"], "pairs"),

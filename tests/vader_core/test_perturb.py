@@ -63,9 +63,9 @@ def test_a_patch_is_confirmed_only_if_both_groups_move_far_enough_the_right_way(
 def test_a_users_own_groups_are_tested_at_every_patch(tiny_run, tiny_cohort, tmp_path):
     groups = write_pheno(tmp_path / "groups.tsv", cluster=(tiny_cohort.dosages[:, 4] > 0).astype(int))
     found = vader_core.perturb(
-        tiny_run, tiny_cohort.patches, clusters=groups, output=tmp_path / "p.tsv", max_people=80, device="cpu"
+        tiny_run, tiny_cohort.patches, clusters=groups, output=tmp_path / "p.tsv", max_people=25, device="cpu"
     )
-    assert (len(found), set(found["people"])) == (10, {80})
+    assert (len(found), set(found["people"])) == (10, {25})
     assert read_output(tmp_path / "p.tsv").filter("confirmed")["patch"].to_list() == [patch(2)] * 2
 
 

@@ -37,12 +37,13 @@ def study(tmp_path_factory):
     folder, rng, sizes, n = tmp_path_factory.mktemp("report"), np.random.default_rng(0), [1, 3, 2, 5, 1], 400
     dosages = rng.binomial(2, 0.4, (n, 12)).astype(float)
     dosages[:, 4] = rng.random(n) < 0.15
-    dosages[0, 4], dosages[0, 6:] = 1, np.nan
+    dosages[0, 4], dosages[0, 11] = 1, np.nan
     status = (rng.random(n) < 0.15 + 0.8 * dosages[:, 4]).astype(int)
     ids = [PERSON, *(f"P{i}" for i in range(1, n))]
     patches = write_patch_set(folder / "patches", dosages, sizes, ids=ids)
     variants = pl.read_csv(patches / "variants.tsv", separator="\t")
     variants = variants.with_columns(beta=np.eye(12)[4] - 0.1, neg_log_10_p_value=20 * np.eye(12)[4] + 1)
+    variants = variants.with_columns(id=pl.format("rs{}", pl.int_range(12)))
     variants.write_csv(patches / "variants.tsv", separator="\t")
     columns = {"IID": ids, "status": status, "split": np.resize(["test", "train", "train", "validation"], n)}
     pheno = write_pheno(folder / "pheno.tsv", **columns, **{LABEL: dosages[:, 4].astype(int)})
@@ -93,21 +94,6 @@ def page():
         yield opened
 
 
-@pytest.fixture
-def text_of(tmp_path, monkeypatch):
-    """The words of a report, whose figures are laid out but not saved."""
-    monkeypatch.setattr(
-        "vader_core._internal.report.page.save", lambda _, stem: stem.with_suffix(".png").touch()
-    )
-
-    def report(*inputs, **options):
-        vader_core.report(inputs, output=tmp_path / "report.html", force=True, **options)
-        body = (tmp_path / "report.html").read_text().partition("<main>")[2]
-        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
-
-    return report
-
-
 def test_the_page_needs_nothing_but_itself(page, whole, tmp_path):
     page.open(shutil.copy(whole, alone := tmp_path / "alone.html") and alone)
     fetched = {request["request"]["url"] for request in page.seen("Network.requestWillBeSent")}
@@ -115,6 +101,7 @@ def test_the_page_needs_nothing_but_itself(page, whole, tmp_path):
     assert not page.seen("Log.entryAdded")
     titles = [
         f"Person {PERSON}",
+        "Checks",
         "Model: run",
         "Scores",
         "Accuracy",
@@ -170,17 +157,24 @@ def test_each_figure_is_saved_for_a_paper(whole):
     assert {GENE[:23] + "…", MATHS.replace("\x07", " "), LABEL} <= texts
 
 
-def test_a_person_has_a_percentile_coverage_and_regions(page, whole, study):
+def test_the_page_starts_with_the_person_and_names_nobody_else(page, whole, study):
     page.open(whole)
     facts = dict(zip(page.each("#section-1 .facts dt"), page.each("#section-1 .facts dd"), strict=True))
-    own, darth = read_result(study.scores).row(0, named=True), read_result(study.darth).row(0)[1:]
-    assert float(facts["Percentile among the training people"]) == own["percentile"] > 80
-    assert (facts["Coverage of the model's variants"], facts["Cluster"]) == ("50.0%", "1")
-    assert "do not rely on it" in page.each("#section-1 .notice")[0]
-    place, score, *_, coverage = page.each("#section-1 tbody tr:first-child td")
-    assert (place, coverage) == (f"chr1:0.50–0.75 Mb ({GENE})", "100%")
-    assert float(score) == pytest.approx(max(darth), abs=0.01)
-    assert not re.search(r"\bP\d+\b", page.value("document.body.innerText")), "nobody else is named"
+    assert float(facts["Percentile of the genetic score"]) == read_result(study.scores)["percentile"][0] > 80
+    place, effect, variant, coverage = page.each("#section-1 tbody tr:first-child td")
+    assert (place, effect[:9], variant, coverage) == (
+        f"chr1:0.50–0.75 Mb ({GENE})",
+        "Raises by",
+        "rs4",
+        "100%",
+    )
+    assert "This person is in cluster 1" in page.value("document.body.innerText")
+    assert not re.search(r"\bP\d+\b", page.value("document.body.innerText"))
+
+
+def test_variants_go_by_their_rsids(study, text_of):
+    assert "additive rs4 A>G chr1:0.50–0.75 Mb" in text_of(study.run)
+    assert "1 chr1:0.50–0.75 Mb rs4 " in text_of(study.darth, study.patches)
 
 
 def test_each_input_alone_gives_its_section(study, text_of):
@@ -208,17 +202,15 @@ def test_tables_that_a_spreadsheet_saved_give_the_same_page(study, text_of, tmp_
         (tmp_path / path.name).write_text("\ufeffOur results\r\n\r\n" + cells.write_csv(separator=";"))
     tables = [study.scores, study.results, study.deletion, study.perturb]
     again = text_of(*(tmp_path / path.name for path in tables))
-    assert again.replace(str(tmp_path), str(study.folder)) == text_of(*tables)
+    assert again == text_of(*tables)
 
 
 def test_the_table_of_regions_stands_for_the_scores(study, text_of, tmp_path):
     options = {"genes": study.folder / "genes.bed", **study.labels}
     vader_core.regions(study.darth, patches=study.patches, **options, output=tmp_path / "regions.tsv")
     direct = text_of(study.darth, study.patches, **options, title="A")
-    assert (
-        text_of(tmp_path / "regions.tsv", study.patches, title="A").split("Sources")[0]
-        == direct.split("Sources")[0]
-    )
+    saved = text_of(tmp_path / "regions.tsv", study.patches, title="A")
+    assert len({re.split("Summary of the study|Sources", text)[1] for text in (saved, direct)}) == 1
 
 
 def test_a_baseline_for_a_quantitative_trait_with_covariates(tiny_study, text_of, tmp_path):
@@ -229,9 +221,8 @@ def test_a_baseline_for_a_quantitative_trait_with_covariates(tiny_study, text_of
     vader_core.predict(run, tiny_study.patches, covariate_files=[labels["pheno"]], output=tmp_path / "s.tsv")
     measures = vader_core.evaluate([tmp_path / "s.tsv"], **labels, output=tmp_path / "e.tsv")
     text = text_of(run, tmp_path / "s.tsv", tmp_path / "e.tsv", person="P1", **labels)
-    validation = json.loads((run / "manifest.json").read_text())["validation_r2"]
-    assert f"covariates age, sex, reaches a validation R² of {validation:.3f}" in text
-    assert f"an R² of {measures['r2'][0]:.3f}" in text
+    assert "was fitted beside the covariates age and sex. The genetic score is better than chance" in text
+    assert f"adjusted for the model's covariates, has an R² of {measures['incremental_r2'][0]:.3f}" in text
     assert re.search(rf"Gain from genotypes .* {measures['r2_gain'][0]:.3f} \(", text)
     assert all(
         words in text for words in ("Trials", "of whom 180 are shown", "This person trained the model")
@@ -243,7 +234,7 @@ def test_a_model_that_ignores_genotypes(study, text_of, tmp_path):
         tmp_path / "none.tsv", separator="\t"
     )
     text = text_of(tmp_path / "none.tsv", study.patches, person="P1", **study.labels)
-    assert "No patch has any DARTH in this person" in text
+    assert "No region raises this person's score" in text
     assert "No patch has any DARTH in these 400 people" in text
 
 
@@ -272,7 +263,7 @@ def with_pairs(run, folder, rows, **facts):
     (folder / "pairs.tsv").write_text("".join("\t".join(map(str, line)) + "\n" for line in lines))
     manifest = json.loads((folder / "manifest.json").read_text())
     manifest.pop("gwas", None)
-    (folder / "manifest.json").write_text(json.dumps(manifest | facts))
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"best_epoch": 1} | facts))
     return folder
 
 
@@ -326,6 +317,7 @@ def test_a_released_run_is_described_as_it_was_fitted(text_of):
     runs = Path(__file__).parents[1] / "archive/v1/runs"
     text = text_of(runs / "auto-transformer", runs / "auto-regression")
     assert "Its transformer has a weight of 1.00" in text and "the transformer added nothing" in text
+    assert "Training curves" not in text_of(runs / "auto-regression")
     assert "attention" not in text and "no GWAS" not in text
 
 

@@ -43,6 +43,6 @@ def test_carriers_of_an_untyped_allele_are_found_and_confirmed(tmp_path, monkeyp
     assert (first["dominant_patches"], first["odds_ratio_low"] > 2) == (planted, True)
     perturbed = read_output("perturb.tsv").filter(group="cluster")
     assert (len(perturbed), perturbed.filter("confirmed")["patch"].to_list()) == (PATCHES, [planted])
-    # Chance, and the patches' faint pairs with the planted one, may give an r of 0.05 among so many people.
-    found = read_output("associations.tsv").filter("significant", pl.col("r").abs() > 0.1)
+    # Chance, and the patches' faint pairs with the planted one, may give an r of 0.1 among 800 people.
+    found = read_output("associations.tsv").filter("significant", pl.col("r").abs() > 0.15)
     assert found["label", "patch"].rows() == [("carrier", planted)]

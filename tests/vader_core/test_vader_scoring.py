@@ -97,7 +97,7 @@ def test_darth_streams_the_same_table_in_each_format(tiny_cohort, tiny_run, tmp_
     assert content.startswith(b"\x1f\x8b") == name.endswith("gz")
     assert (table.columns, table["IID"].to_list()) == (whole.columns, whole["IID"].to_list())
     assert np.allclose(table.drop("IID"), whole.drop("IID"), atol=1e-5)
-    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [name, f"{name}.run.json"]
 
 
 @pytest.mark.parametrize("step", STEPS)
@@ -148,7 +148,7 @@ def test_a_damaged_run_is_refused(tiny_cohort, tiny_run, tmp_path, name, damage,
 @pytest.mark.parametrize(("step", "name"), [("predict", "o.tsv"), ("darth", "o.tsv"), ("darth", "o.parquet")])
 def test_a_full_disk_leaves_the_old_output(tiny_cohort, tiny_run, tmp_path, step, name):
     command(step, tiny_run, tiny_cohort.patches, "-o", tmp_path / name)
-    old = (tmp_path / name).read_bytes()
+    old = {path: path.read_bytes() for path in tmp_path.iterdir()}
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (5_000, limits[1]))
     try:
@@ -157,7 +157,7 @@ def test_a_full_disk_leaves_the_old_output(tiny_cohort, tiny_run, tmp_path, step
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert outcome.exit_code == 1
     assert f"{name}: could not be written" in outcome.stderr
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == old
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ from ..base.tables.files import rounded
 from .darth_table import DarthTable
 from .groups import FALSE_DISCOVERY_RATE, benjamini_hochberg, show_q
 from .labels import Label
+from .scrutiny import Scrutiny
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ _TIE = 1 - 1e-5  # a permutation's statistic reaches the observed one if they di
 
 
 def associate_labels(
-    darth: DarthTable, labels: Sequence[Label], *, permutations: int, seed: int
+    darth: DarthTable, labels: Sequence[Label], scrutiny: Scrutiny, *, permutations: int, seed: int
 ) -> pl.DataFrame:
     """A row per label and patch, with each label's strongest patch first."""
     tables, prepared_for = [], np.empty(0, bool)
@@ -34,28 +35,32 @@ def associate_labels(
             known = ~np.isnan(label.values)
             if not np.array_equal(known, prepared_for):
                 prepared, prepared_for = _PreparedScores(darth.scores[known]), known
-            tables.append(_test_label(label, prepared, darth.patches, permutations, seed))
+            tables.append(_test_label(label, prepared, darth.patches, permutations, seed, scrutiny.withholds))
             bar.update()
-    return rounded(pl.concat(tables))
+    return scrutiny.noted(rounded(pl.concat(tables)))
 
 
 def _test_label(
-    label: Label, scores: "_PreparedScores", patches: list[str], permutations: int, seed: int
+    label: Label, scores: "_PreparedScores", patches: list[str], permutations: int, seed: int, withhold: bool
 ) -> pl.DataFrame:
     values = label.values[~np.isnan(label.values)]
     members = int(values.sum()) if label.binary else None
     smallest = len(values) if members is None else min(members, len(values) - members)
     count = count_permutations(values, permutations)
     found = scores.test(values, binary=label.binary, permutations=count, rng=np.random.default_rng(seed))
-    found = found.select(
-        pl.lit(label.name).alias("label"),
-        pl.lit("binary" if label.binary else "continuous").alias("kind"),
-        pl.Series("patch", patches),
-        pl.lit(len(values), pl.Int64).alias("people"),
-        pl.lit(members, pl.Int64).alias("members"),
-        pl.all(),
-        tiny=smallest < _TINY,
-    ).sort(pl.col("r").abs().fill_nan(-1), descending=True, maintain_order=True)
+    found = (
+        found.with_columns(pl.col("significant") & (not withhold))
+        .select(
+            pl.lit(label.name).alias("label"),
+            pl.lit("binary" if label.binary else "continuous").alias("kind"),
+            pl.Series("patch", patches),
+            pl.lit(len(values), pl.Int64).alias("people"),
+            pl.lit(members, pl.Int64).alias("members"),
+            pl.all(),
+            tiny=smallest < _TINY,
+        )
+        .sort(pl.col("r").abs().fill_nan(-1), descending=True, maintain_order=True)
+    )
 
     size = f"{len(values):,} people" if members is None else f"{members:,} of {len(values):,} people"
     hits = found.filter("significant")["patch", "r", "q"].rows()

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -13,11 +14,13 @@ from ..base.people.row_names import ROW_NAMES
 from ..base.people.tables import ID_COLUMNS, id_columns, read_ids, read_people_table, refuse_totals
 from ..base.sources import TableLike, TableSource, as_source
 from ..base.tables.text import Table
+from ..models.track_record import TrackRecord, read_track_record
 from .loci import PATCH
 
 log = logging.getLogger(__name__)
 
 _EXPECTED = "Expected a table from `vader-core darth`: IID, then a column per patch."
+_WHY_NA = "`darth` writes NA for a person whose coverage is too low."
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,25 @@ class DarthTable:
     ids: list[str]
     patches: list[str]
     scores: np.ndarray  # float32, people × patches
+    record: TrackRecord = field(default_factory=TrackRecord)  # of the run, if that came with the table
+    unscored: Sequence[str] = ()  # those with a row of NA, who are not among `ids`
 
     def take(self, rows: np.ndarray) -> "DarthTable":
         return replace(self, ids=[self.ids[row] for row in rows], scores=self.scores[rows])
 
 
 def read_darth(source: TableLike, keep: TableLike | None = None) -> DarthTable:
-    """The scores of everyone, or of those in the list of IDs `keep`."""
+    """The scores of everyone who has any, or of those in the list of IDs `keep`."""
+    table = read_scored(source)
+    if not table.ids:
+        raise InputError(table.path, f"has scores for nobody. {_WHY_NA}")
+    if keep is None:
+        return table
+    return table.take(np.flatnonzero(read_people(as_source(keep, "keep"), table.ids).listed))
+
+
+def read_scored(source: TableLike) -> DarthTable:
+    """The people who have scores, who may be none."""
     path = as_source(source, "darth")
     table = read_people_table(path, floats=PATCH)
     if not table.header or (table.find(*ID_COLUMNS) is None and table.header[0] not in ROW_NAMES):
@@ -45,19 +60,26 @@ def read_darth(source: TableLike, keep: TableLike | None = None) -> DarthTable:
     cells = table.cells.get_columns()
     numbers = {str(i): cells[i] if cells[i].dtype.is_numeric() else table.numbers(i) for i in columns}
     scores = pl.DataFrame(numbers).cast(pl.Float32).to_numpy(order="c")
-    if not (finite := np.isfinite(scores)).all():
+    lacking = np.isnan(scores).all(axis=1)
+    if not (finite := np.isfinite(scores) | lacking[:, None]).all():
         person, patch = divmod(int(finite.argmin()), len(patches))
         raise InputError(
             path,
             f"has no number for patch {patches[patch]!r}. Remove the person, or make the table again.",
             place=f"person {ids[person]!r}",
         )
-    whole = DarthTable(path, ids, patches, scores)
-    return (
-        whole
-        if keep is None
-        else whole.take(np.flatnonzero(read_people(as_source(keep, "keep"), ids).listed))
+    unscored = [ids[row] for row in np.flatnonzero(lacking)]
+    whole = DarthTable(path, ids, patches, scores, read_track_record(path, ids), unscored)
+    if not unscored:
+        return whole
+    log.warning(
+        "%s: %s of %s people have no scores, and are left out. %s",
+        path,
+        f"{len(unscored):,}",
+        f"{len(ids):,}",
+        _WHY_NA,
     )
+    return whole.take(np.flatnonzero(~lacking))
 
 
 def _patch_columns(table: Table, ids: set[int | None]) -> dict[int, str]:

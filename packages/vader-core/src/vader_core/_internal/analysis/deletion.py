@@ -26,22 +26,15 @@ from ..network.auto.model import AutoVader
 from ..network.darth import darth_scores
 from ..network.devices import people_per_pass, send
 from ..network.vader import Vader
+from .scrutiny import Scrutiny
 
 log = logging.getLogger(__name__)
 
-_FEWEST = 20  # people whom the model has not seen, for the others to be passed over
 
-
-def candidates(model: Model, data: Dataset, keep: TableLike | None) -> np.ndarray:
-    """Those listed; or else those whom the model has not seen, or has not been trained on, or everyone."""
-    if keep:
-        return np.flatnonzero(read_people(keep, data.ids).listed)
-    split = model.recognise(data.ids)["split"]
-    for chosen in split.is_null(), split.ne_missing("train"):
-        if len(rows := np.flatnonzero(chosen)) >= min(_FEWEST, len(split)):
-            return rows
-    log.warning("Nearly all these people trained the model, so the curves may not hold for others.")
-    return np.arange(len(split))
+def candidates(data: Dataset, keep: TableLike | None, scrutiny: Scrutiny) -> np.ndarray:
+    """The rows of the held-out people: all of them, or those listed."""
+    listed = read_people(keep, data.ids).listed if keep else np.ones(len(data.ids), bool)
+    return np.flatnonzero(scrutiny.require_held_out(data.ids, listed))
 
 
 def measure_deletion(

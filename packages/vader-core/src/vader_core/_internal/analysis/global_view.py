@@ -22,6 +22,7 @@ from .gwas import best_in_patches, check_positions, read_gwas
 from .loci import PATCH, chromosome_name, with_positions
 from .origins import check_patches, genotype_rows, holds_effects
 from .regions import correlations, describe_patches
+from .scrutiny import Scrutiny
 from .subsets import PeopleFilter
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,11 @@ class GlobalView:
     genes: pl.DataFrame | None
 
     def leading(self, count: int) -> pl.DataFrame:
-        return self.regions.filter(col("mean") > 0).sort("rank", maintain_order=True).head(count)
+        return (
+            self.regions.filter(col("mean") > 0, col("rank").is_not_null())
+            .sort("rank", maintain_order=True)
+            .head(count)
+        )
 
     def gene_names(self) -> dict[str, str]:
         """By patch."""
@@ -127,12 +132,17 @@ def overlapping(spans: pl.DataFrame, window: Window) -> pl.DataFrame:
 
 
 def global_view(
-    darth: DarthTable, people: PeopleFilter, data: Dataset | None, known: Annotations
+    darth: DarthTable, people: PeopleFilter, scrutiny: Scrutiny, data: Dataset | None, known: Annotations
 ) -> GlobalView:
-    """Of the `people` among those of `darth`. With their genotypes in `data` it has a classical score."""
-    subset = people.apply(darth.ids)
+    """Of the `people` among those of `darth`. With their genotypes in `data` it has a classical score.
+
+    The patches of a run that is no better than chance get no `rank`, and so none leads.
+    """
+    subset = people.apply(darth.ids, scrutiny)
     darth = darth.take(subset.rows)
     regions = describe_patches(darth, None if subset.quantitative else subset.values)
+    if scrutiny.withholds:
+        return annotate(regions.with_columns(rank=pl.lit(None, pl.UInt32)), None, known)
     if data is None:
         return annotate(regions, None, known)
     check_patches(darth.path, darth.patches, data)
@@ -161,6 +171,7 @@ def annotate(regions: pl.DataFrame, classical: pl.DataFrame | None, known: Annot
         variants, build = with_positions(known.source.variants), known.source.manifest.get("build")
         sizes = dict(patch_table(variants).rows())
         regions = regions.with_columns(n_variants=col("patch").replace_strict(sizes))
+        regions = _with_lead_ids(regions, variants)
         if gwas is not None and known.sumstats:
             check_positions(gwas, as_source(known.sumstats), variants)
         elif LOG_P in variants and (log_p := variants[LOG_P]).is_finite().any():
@@ -174,3 +185,14 @@ def annotate(regions: pl.DataFrame, classical: pl.DataFrame | None, known: Annot
     if genes is not None:
         regions = regions.with_columns(name_patches(regions, genes))
     return GlobalView(regions, classical, gwas, variants, genes)
+
+
+def _with_lead_ids(regions: pl.DataFrame, variants: pl.DataFrame) -> pl.DataFrame:
+    """With the `rsid` of each patch's most significant variant, or else of its weightiest in the score."""
+    keys = [name for name in (LOG_P, "share") if name in variants and variants[name].count()]
+    if "id" not in variants or not keys:
+        return regions
+    best = variants.sort(
+        col(keys).fill_nan(None), descending=True, nulls_last=True, maintain_order=True
+    ).unique("patch", keep="first")
+    return regions.with_columns(rsid=col("patch").replace_strict(best["patch"], best["id"], default=None))

@@ -9,7 +9,8 @@ import numpy as np
 from ..base.errors import InputError, UserError, examples
 from ..base.outputs.manifest import read_manifest
 from ..data.dataset import Dataset, as_dataset
-from ..models.model import Model, open_run
+from ..models.model import Model, ModelLike, open_run, track_record
+from ..models.track_record import TrackRecord
 from .darth_table import DarthTable
 
 
@@ -54,6 +55,14 @@ def check_patches(table: object, patches: Iterable[str], source: Model | Dataset
             f"does not belong with {source.name}: only one of the two has {examples(odd)}. Name the patch "
             "set and the run that it was made from.",
         )
+
+
+def record_behind(darth: DarthTable, run: ModelLike | None) -> TrackRecord:
+    """That of `run`, which must have the table's patches, or else the one that came with the table."""
+    if run is None:
+        return darth.record
+    check_patches(darth.path, darth.patches, model := open_run(run))
+    return track_record(model, darth.ids, protective=darth.record.protective)
 
 
 def genotype_rows(data: Dataset, darth: DarthTable) -> np.ndarray:

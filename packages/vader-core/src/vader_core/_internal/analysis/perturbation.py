@@ -22,6 +22,7 @@ from ..models.model import Model
 from ..models.scoring import Predictor
 from .clusters.signatures import CENTRAL
 from .groups import FALSE_DISCOVERY_RATE, benjamini_hochberg, matched, show_q
+from .scrutiny import Scrutiny
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +60,8 @@ class Design:
             raise InputError(self.clusters, problem)
         return labels
 
-    def groups(self, labels: np.ndarray) -> dict[int, np.ndarray]:
-        """For each cluster, the rows of some of its people and then of as many others."""
+    def groups(self, labels: np.ndarray, tested: np.ndarray) -> dict[int, np.ndarray]:
+        """For each cluster, the rows of some of its `tested` people and then of as many others."""
         source, present = self.clusters, [int(k) for k in np.unique(labels[labels > CENTRAL])]
         if not present:
             raise InputError(source, "has everyone in the central cluster, so there is nothing to compare.")
@@ -68,15 +69,18 @@ class Design:
             raise InputError(source, f"has no outlying cluster {unknown}. It has {examples(present, 15)}.")
         groups = {}
         for k in sorted(set(self.only_clusters or present)):
-            sides = np.flatnonzero(labels == k), np.flatnonzero((labels != k) & ~np.isnan(labels))
+            sides = np.flatnonzero(tested & (labels == k)), np.flatnonzero(tested & (labels != k))
             if min(map(len, sides)) < FEWEST_PEOPLE:
-                log.warning("Cluster %s is left out: it has %s people, and %s others.", k, *map(len, sides))
+                log.warning(
+                    "Cluster %s is left out: it has %s people to test, and %s others.", k, *map(len, sides)
+                )
             else:
                 rng = np.random.default_rng([self.seed, k])
                 groups[k] = np.concatenate(matched(*sides, rng, self.max_people))
         if not groups:
             problem = f"has no cluster with {FEWEST_PEOPLE} people inside it and as many outside."
-            raise InputError(source, problem)
+            cure = "Only held-out people count, unless you pass --allow-training."
+            raise InputError(source, f"{problem} {cure}")
         return groups
 
     def patches(self, k: int, every: list[str]) -> list[str]:
@@ -99,7 +103,7 @@ class Design:
 
 
 def perturb_clusters(
-    model: Model, data: Dataset, design: Design, *, protective: bool, device: torch.device
+    model: Model, data: Dataset, design: Design, scrutiny: Scrutiny, *, protective: bool, device: torch.device
 ) -> pl.DataFrame:
     """A row per cluster, patch and group. `data` is aligned with `model`."""
     columns = patch_columns(data.variants)
@@ -107,14 +111,14 @@ def perturb_clusters(
         listing = model.folder / "patches.tsv" if model.folder else "model.variants"
         raise UserError(f"The model has no patch {unknown}. {listing} lists them.")
     labels = design.labels(data.ids)
-    groups = design.groups(labels)
+    groups = design.groups(labels, tested := scrutiny.require_held_out(data.ids, ~np.isnan(labels)))
     if unknown := examples(sorted(set(design.means["patch"].fill_null("")) - set(columns))):
         problem = f"has patches that the model lacks ({unknown})."
         raise InputError(design.clusters, f"{problem} Name the run that was clustered.")
     chosen = {k: design.patches(k, list(columns)) for k in groups}
     dominant = set(design.means.filter("dominant")["cluster", "patch"].rows())
 
-    predictor, everyone = model.predictor(device), np.flatnonzero(~np.isnan(labels))
+    predictor, everyone = model.predictor(device), np.flatnonzero(tested)
     sample = np.sort(np.random.default_rng(design.seed).permutation(everyone)[:_REFERENCE_PEOPLE])
     score_sd = float(_score(predictor, lambda batch: data.dosages[sample[batch]], len(sample)).std())
     rows = []
@@ -127,6 +131,7 @@ def perturb_clusters(
                 rows += [about | row for row in trial.compare(columns[patch])]
                 bar.update()
     table = rounded(confirm(pl.DataFrame(rows), protective=protective))
+    table = scrutiny.noted(table.with_columns(pl.col("confirmed") & (not scrutiny.withholds)))
     for (k,), own in table.filter(group="cluster").group_by("cluster", maintain_order=True):
         confirmed = own.filter("confirmed")["patch", "measure", "between_median", "q"].rows()
         found = [f"{p} (median change in {m} {change:+.3g}, {show_q(q)})" for p, m, change, q in confirmed]

@@ -1,6 +1,5 @@
 """Whom a view describes: everyone, those in a list, or the test people; and their trait."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,17 +8,16 @@ import numpy as np
 from ..base.errors import InputError, UserError
 from ..base.people.joining import read_people
 from ..base.people.quantities import with_missing
-from ..base.people.traits import SPLIT, read_parts, read_trait
+from ..base.people.traits import read_parts, read_trait
 from ..base.sources import TableLike, as_source
 from ..data.split import describe_values
-
-log = logging.getLogger(__name__)
+from .scrutiny import Scrutiny
 
 
 @dataclass(frozen=True)
 class Subset:
     rows: np.ndarray
-    values: np.ndarray | None = None  # the trait at `rows`, NaN where unknown
+    values: np.ndarray | None = None  # the trait at `rows`, NaN where unknown or not held out
     quantitative: bool = False
 
 
@@ -39,7 +37,7 @@ class PeopleFilter:
         if not self.pheno and (self.trait or self.split_column):
             raise UserError("--trait and --split-column name columns of --pheno. Give that too.")
 
-    def apply(self, ids: Sequence[str]) -> Subset:
+    def apply(self, ids: Sequence[str], scrutiny: Scrutiny) -> Subset:
         chosen = read_people(self.keep, ids).listed if self.keep else np.ones(len(ids), bool)
         if not self.pheno:
             return Subset(np.flatnonzero(chosen))
@@ -50,15 +48,12 @@ class PeopleFilter:
             chosen &= read_parts(people, self.split_column) == "test"
             if not chosen.any():
                 raise InputError(path, f"column {self.split_column!r} marks none of these people as test.")
-        elif people.table.find(SPLIT) is not None:
-            trained = int((read_parts(people, SPLIT, strict=False)[chosen] == "train").sum())
-            if trained:
-                log.warning(
-                    "%s marks %s of these people as training people, in whom a model looks better than it "
-                    "is. `--split-column split` keeps to the test people.", path, f"{trained:,}",
-                )  # fmt: skip
+        rows = np.flatnonzero(chosen)
         if not self.trait:
-            return Subset(np.flatnonzero(chosen))
+            return Subset(rows)
         values, quantitative = read_trait(people, chosen, self.trait, self.coding)
         describe_values(path, values[~np.isnan(values)], quantitative, self.trait, "chosen")
-        return Subset(np.flatnonzero(chosen), values[chosen], quantitative)
+        if self.split_column and scrutiny.record.splits is None:  # the user has said who is held out
+            return Subset(rows, values[rows], quantitative)
+        tested = scrutiny.informed_by(people, ids).testable(ids, values)
+        return Subset(rows) if tested is None else Subset(rows, tested[rows], quantitative)

@@ -7,6 +7,12 @@ from ..base.cli import options
 run = click.argument("run", type=options.PATH)
 patches = click.argument("patches", type=options.PATH)
 darth_file = click.argument("darth_file", type=options.FILE)
+its_run = options.folder("--run", "RUN", "The run behind DARTH_FILE, if its .run.json is not beside it.")
+allow_training = options.switch("--allow-training", "Test also those whom the model has seen.")
+safeguards = options.together(
+    allow_training,
+    options.switch("--ignore-chance", "Give findings even of a run that is no better than chance."),
+)
 optional_phenotypes = options.together(options.phenotypes(pheno_required=False), options.id_column)
 
 

@@ -40,13 +40,16 @@ def _show(table: Any, *columns: str) -> None:
 )
 @options.folder("--patches", "PATCHES", "These people's patch set, for the classical score.")
 @_global_view
+@arguments.its_run
+@arguments.safeguards
 def regions(**given: Any) -> None:
     """Rank the patches by mean DARTH, and plot them along the genome.
 
     Sets them against GWAS p-values, variant density and a classical score, and names their genes.
     """
     table = vader_core.regions(**given).sort("rank", maintain_order=True)
-    _show(table.head(10), "rank", "patch", "mean", "bimodality", "n_variants", "gene")
+    if table["rank"].count():
+        _show(table.head(10), "rank", "patch", "mean", "bimodality", "n_variants", "gene")
 
 
 @click.command()
@@ -59,6 +62,7 @@ def regions(**given: Any) -> None:
 @options.seed
 @settings.micro_batch
 @settings.device
+@arguments.allow_training
 def deletion(**given: Any) -> None:
     """Test DARTH by deleting the patches that it ranks first.
 
@@ -83,9 +87,10 @@ def agreement(**given: Any) -> None:
 @click.command()
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @options.output("FILE", "The HTML file to write. Its figures are also saved in NAME.figures/.")
-@options.option("--person", "Start with this person's percentile, coverage and regions.", metavar="ID")
+@options.option("--person", "Start with this person's percentile, risk and regions.", metavar="ID")
 @options.option("--title", "The heading of the page.")
 @_global_view
+@arguments.safeguards
 def report(**given: Any) -> None:
     """Show what you have so far on one page, which works offline.
 

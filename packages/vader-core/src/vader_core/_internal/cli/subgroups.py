@@ -23,11 +23,13 @@ from . import arguments, settings
 @options.count("--min-size", "The smallest cluster. Default: 0.5% of the people, and at least 10.")
 @options.option("--umap/--no-umap", "Without it the clusters are the same, and have no map.", default=True)
 @options.seed
+@arguments.its_run
+@arguments.safeguards
 def cluster(**given: Any) -> None:
     """Find groups of people whose risk comes from the same patches.
 
     DARTH_FILE is from `darth`. Cluster 0 is the central one: everyone without a signature. With --pheno and
-    --trait, each cluster gets an odds ratio or a mean.
+    --trait, each cluster gets an odds ratio or a mean, in held-out people.
     """
     vader_core.cluster(**given)
 
@@ -50,6 +52,7 @@ def cluster(**given: Any) -> None:
 @options.count("--max-people", "The most people to draw from a cluster.", default=500)
 @options.seed
 @settings.device
+@arguments.safeguards
 def perturb(**given: Any) -> None:
     """Test whether a patch carries a cluster's predicted risk.
 
@@ -70,6 +73,8 @@ def perturb(**given: Any) -> None:
 @options.keep
 @options.count("--permutations", "Those of each label.", default=1000)
 @options.seed
+@arguments.its_run
+@arguments.safeguards
 def associate(**given: Any) -> None:
     """Test each patch's DARTH scores against subtypes or any other column.
 

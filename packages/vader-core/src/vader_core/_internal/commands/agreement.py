@@ -4,6 +4,7 @@ import logging
 
 from ..analysis.agreement import measure_agreement
 from ..analysis.darth_table import read_darth
+from ..analysis.scrutiny import Scrutiny
 from ..base.errors import UserError
 from ..base.figures import house_style, save_beside
 from ..base.outputs import kinds
@@ -38,6 +39,8 @@ def agreement(
         raise UserError("Name two or more tables of DARTH scores, from runs that differ in --seed.")
     first, *others = sources.values()
     tables = [read_darth(first, keep), *map(read_darth, others)]
+    for table in tables:
+        Scrutiny(table.record).warn_of_chance()
     result = measure_agreement(dict(zip(sources, tables, strict=True)))
     if output:
         from ..report.figures import faithfulness

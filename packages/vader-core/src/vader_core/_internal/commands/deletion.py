@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from ..analysis.deletion import candidates, measure_deletion
+from ..analysis.scrutiny import Scrutiny
 from ..base.arguments import Count, Limits, Seed
 from ..base.figures import house_style, save_beside
 from ..base.outputs import kinds
@@ -14,7 +15,7 @@ from ..base.outputs.step import step
 from ..base.sources import StrPath, TableLike
 from ..data.dataset import DatasetLike
 from ..data.results import Result, write_all
-from ..models.model import ModelLike, align, open_run
+from ..models.model import ModelLike, align, open_run, track_record
 from ..network.devices import choose_device
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ def deletion(
     seed: Seed = 0,
     micro_batch: Count | None = None,
     device: str = "auto",
+    allow_training: bool = False,
     force: bool = False,
 ) -> Result:
     """Delete people's patches in the order of DARTH and in other orders, and follow their scores.
@@ -39,8 +41,9 @@ def deletion(
     A deleted patch gets the genotypes of someone else in `patches`.
 
     Args:
-        keep: The IDs of the people to draw from. By default those whom the model has not seen.
+        keep: The IDs of the people to draw from.
         protective: Test the scores of `darth --protective`, for which a rise counts as a fall.
+        allow_training: Draw those whom the model has seen too. By default only held-out people are.
 
     Returns:
         The summary, with a row per order. Its `tables` are `curves`, with a row per order and number of
@@ -48,9 +51,14 @@ def deletion(
     """
     model = open_run(run)
     data, rng = align(model, patches), np.random.default_rng(seed)
-    rows = np.sort(rng.permutation(candidates(model, data, keep))[:max_people])
+    scrutiny = Scrutiny(track_record(model, data.ids), allow_training)
+    scrutiny.warn_of_chance()
+    rows = np.sort(rng.permutation(candidates(data, keep, scrutiny))[:max_people])
     result = measure_deletion(
         model, data, rows, rng, protective=protective, batch_size=micro_batch, device=choose_device(device)
+    )
+    result = Result.of(
+        "summary", curves=result.tables["curves"], summary=scrutiny.noted(result.tables["summary"])
     )
     if output:
         from ..report.figures.faithfulness import deletion_curves

@@ -7,6 +7,7 @@ from typing import Annotated
 import polars as pl
 
 from ..analysis.perturbation import FEWEST_PEOPLE, MEANS, Design, perturb_clusters
+from ..analysis.scrutiny import Scrutiny
 from ..base.arguments import Limits, Seed
 from ..base.errors import UserError
 from ..base.outputs import kinds
@@ -15,7 +16,7 @@ from ..base.sources import StrPath, TableLike, as_source
 from ..base.tables.files import write_result
 from ..data.dataset import DatasetLike
 from ..data.results import main_table, side_table
-from ..models.model import ModelLike, align, open_run
+from ..models.model import ModelLike, align, open_run, track_record
 from ..network.devices import choose_device
 from ..report.sections.inputs import read_result
 
@@ -36,6 +37,8 @@ def perturb(
     max_people: Annotated[int, Limits(least=FEWEST_PEOPLE)] = 500,
     seed: Seed = 0,
     device: str = "auto",
+    allow_training: bool = False,
+    ignore_chance: bool = False,
     force: bool = False,
 ) -> pl.DataFrame:
     """Shuffle patches within and between each cluster and a matched complement, and follow the predictions.
@@ -46,6 +49,8 @@ def perturb(
             your own the default is every patch, in a model of up to 100.
         protective: Whether the clusters come from `darth --protective`, and so have a lowered risk.
         max_people: The most people to take from a cluster.
+        allow_training: Take those whom the model has seen too. By default only held-out people are.
+        ignore_chance: Confirm patches even for a run that is no better than chance.
 
     Returns:
         A row per cluster, patch and group, with `confirmed` where the patch carries the cluster's risk.
@@ -56,7 +61,11 @@ def perturb(
     data, side = align(model, patches), side_table(source, "patches")
     means = read_result(side, MEANS.names()).cast(MEANS) if side else MEANS.to_frame()
     design = Design(source, means, only_clusters, only_patches, all_patches, max_people, seed)
-    table = perturb_clusters(model, data, design, protective=protective, device=choose_device(device))
+    scrutiny = Scrutiny(track_record(model, data.ids), allow_training, ignore_chance)
+    scrutiny.warn_of_chance("no patch counts as confirmed")
+    table = perturb_clusters(
+        model, data, design, scrutiny, protective=protective, device=choose_device(device)
+    )
     if output:
         write_result(output, table, force=force)
         log.info("Wrote %s.", output)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from ..analysis.darth_table import read_darth
 from ..analysis.global_view import Annotations, global_view
-from ..analysis.origins import with_effects
+from ..analysis.origins import record_behind, with_effects
+from ..analysis.scrutiny import Scrutiny
 from ..analysis.subsets import PeopleFilter
 from ..base.arguments import Coding
 from ..base.figures import house_style, save_beside
@@ -15,6 +16,7 @@ from ..base.outputs.step import step
 from ..base.sources import StrPath, TableLike
 from ..data.dataset import DatasetLike, as_dataset
 from ..data.results import Result, write_all
+from ..models.model import ModelLike
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,9 @@ def regions(
     coding: Coding | None = None,
     missing: Sequence[float | str] = (),
     id_column: str | None = None,
+    run: ModelLike | None = None,
+    allow_training: bool = False,
+    ignore_chance: bool = False,
     force: bool = False,
 ) -> Result:
     """Rank the patches by mean DARTH, beside GWAS p-values, variant density, a classical score and genes.
@@ -48,6 +53,10 @@ def regions(
         close_ups: Regions such as `8:127000000-129000000`, or genes. By default the three leading loci.
         keep: The IDs of the people to describe.
         split_column: Describe only those whom this column of `pheno` marks `test`.
+        run: The run that gave the scores, where they have come without word of it. It says who trained the
+            model, and whether it does better than chance.
+        allow_training: Test the trait in those whom the model has seen too, who flatter it.
+        ignore_chance: Rank and draw the patches even of a run that is no better than chance.
 
     Returns:
         A row per patch. Its `tables` are these `regions`, `correlations` and, given effects and a trait,
@@ -56,13 +65,18 @@ def regions(
     people = PeopleFilter(keep, pheno, trait, split_column, coding, missing, id_column)
     data = as_dataset(patches) if patches else None
     annotations = Annotations(with_effects([data]) if data else None, sumstats, effects, genes)
-    view = global_view(read_darth(darth_file), people, data, annotations)
-    result, windows = Result.of("regions", **view.tables()), view.windows(close_ups)
+    darth = read_darth(darth_file)
+    scrutiny = Scrutiny(record_behind(darth, run), allow_training, ignore_chance)
+    scrutiny.warn_of_chance("its regions are neither ranked nor drawn")
+    view = global_view(darth, people, scrutiny, data, annotations)
+    result = Result.of("regions", **view.tables() | {"regions": scrutiny.noted(view.regions)})
+    windows = view.windows(close_ups)
     if output:
         from ..report.figures.patches import global_figures
 
         with staged(output, force=force) as path, house_style():
             write_all(path, result)
-            save_beside(path, **global_figures(view, windows))
-        log.info("Wrote %s for %s people, with figures beside it.", output, f"{result['people'][0]:,}")
+            save_beside(path, **{} if scrutiny.withholds else global_figures(view, windows))
+        figures = "" if scrutiny.withholds else ", with figures beside it"
+        log.info("Wrote %s for %s people%s.", output, f"{result['people'][0]:,}", figures)
     return result

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from ..analysis.global_view import Annotations
+from ..analysis.scrutiny import Scrutiny
 from ..analysis.subsets import PeopleFilter
 from ..base.arguments import Coding
 from ..base.errors import UserError
@@ -18,6 +20,7 @@ from ..data.dataset import Dataset
 from ..models.model import Model
 from ..report.outline import absent_sections, default_title, sections
 from ..report.page import write_page
+from ..report.paths import short_paths
 from ..report.sections.contents import Contents
 
 log = logging.getLogger(__name__)
@@ -41,6 +44,8 @@ def report(
     coding: Coding | None = None,
     missing: Sequence[float | str] = (),
     id_column: str | None = None,
+    allow_training: bool = False,
+    ignore_chance: bool = False,
     force: bool = False,
 ) -> None:
     """Write one HTML page of `inputs`. Its figures, and the tables that it computes, go to `NAME.figures/`.
@@ -50,7 +55,7 @@ def report(
     Args:
         inputs: In any order, models, datasets and the tables that other functions returned; or the paths
             of those, of a study and of comparisons. Each is recognised by its content.
-        person: Start with this person's percentile, coverage and leading regions.
+        person: Start with this person's percentile, risk, coverage and leading regions.
     """
     output = Path(output)
     if output.suffix.lower() not in (".html", ".htm"):
@@ -61,10 +66,13 @@ def report(
     given = Contents(inputs)
     named = {"pheno": pheno, "keep": keep, "sumstats": sumstats, "effects": effects, "genes": genes}
     sources = given.names() | {name: [str(as_source(table))] for name, table in named.items() if table}
+    short = short_paths(chain(*sources.values()))
+    sources = {kind: [short.get(name, name) for name in names] for kind, names in sources.items()}
+    options = Scrutiny(allow_training=allow_training, ignore_chance=ignore_chance)
     with staged(output, force=force) as page, house_style():
         figures = write_page(
             page,
-            sections(given, people, Annotations(None, sumstats, effects, genes), person, close_ups),
+            sections(given, people, Annotations(None, sumstats, effects, genes), options, person, close_ups),
             title=title or default_title(given.runs, trait, person),
             sources=sources,
             absent=absent_sections(given),

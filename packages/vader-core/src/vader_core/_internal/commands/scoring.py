@@ -11,11 +11,12 @@ from ..base.arguments import Age, Count, Probability, Share
 from ..base.outputs import kinds, returns_tables
 from ..base.outputs.step import step
 from ..base.sources import StrPath, TableLike
-from ..base.tables.files import write_in_parts
+from ..base.tables.files import write_beside, write_in_parts
 from ..data.alignment import LOW_COVERAGE
 from ..data.dataset import DatasetLike
-from ..models.model import ModelLike, darth_in_parts, open_run, predict_with_details
+from ..models.model import ModelLike, align, darth_in_parts, open_run, predict_with_details, track_record
 from ..models.prediction.cohort import Request
+from ..models.track_record import Darth
 from ..network.world import joined
 from .workers import launch
 
@@ -50,7 +51,7 @@ def predict(
     with joined(device) as world:
         table, details = predict_with_details(open_run(run), patches, Request.among(locals()))
     if output and world.leads:
-        write_in_parts([table], output, force=force, **details)
+        write_in_parts([table], output, force=force, sides=lambda path: write_beside(path, **details))
         log.info("Wrote %s scores to %s.", f"{len(table):,}", output)
     return table
 
@@ -72,14 +73,22 @@ def darth(
     nproc: Count = 1,
     force: bool = False,
 ) -> pl.DataFrame:
-    """Return the table of `Model.darth`, and write it to `output` as TSV or, by its name, Parquet."""
+    """Return the table of `Model.darth`, and write it to `output` as TSV or, by its name, Parquet.
+
+    `OUTPUT.run.json` tells the analyses whom the model has seen, and whether it does better than chance.
+    """
     if nproc > 1:
-        return launch(nproc, "darth", locals())
+        scores = launch(nproc, "darth", locals())
+        ids = scores["IID"].to_list() if len(scores) else []
+        return Darth.of(scores, track_record(open_run(run), ids, protective=protective))
     with joined(device) as world:
-        parts = darth_in_parts(open_run(run), patches, Request.among(locals()), protective=protective)
+        model = open_run(run)
+        data = align(model, patches)
+        record = track_record(model, data.ids, protective=protective)
+        parts = darth_in_parts(model, data, Request.among(locals()), protective=protective)
         parts, kept = tee(parts) if returns_tables.get() else (parts, [pl.DataFrame()])
         if output and world.leads:
-            write_in_parts(parts, output, force=force)
+            write_in_parts(parts, output, force=force, sides=record.save_beside)
             log.info("Wrote the DARTH scores to %s.", output)
         deque(parts, maxlen=0)
-    return pl.concat(kept)
+    return Darth.of(pl.concat(kept), record)

@@ -20,9 +20,11 @@ from ..base.tables.text import read_tsv, write_tsv
 from ..data.alignment import LOW_COVERAGE, align_variants
 from ..data.dataset import Dataset, DatasetLike, as_dataset, patch_table
 from ..data.dosages import Standardisation
+from ..data.results import Result
 from .baselines import FROM_EFFECTS
 from .calibration import Calibration
 from .percentiles import Percentiles
+from .track_record import Darth, TrackRecord
 
 if TYPE_CHECKING:
     import torch
@@ -118,7 +120,8 @@ class Model:
         from .prediction.cohort import Request
 
         with joined(device):
-            return pl.concat(darth_in_parts(self, data, Request.among(locals()), protective=protective))
+            scores = pl.concat(darth_in_parts(self, data, Request.among(locals()), protective=protective))
+        return Darth.of(scores, track_record(self, scores["IID"].to_list(), protective=protective))
 
     @checks_arguments
     def save(self, output: StrPath, *, force: bool = False) -> None:
@@ -285,6 +288,13 @@ def align(model: Model, data: DatasetLike, *, stores: bool = False) -> Dataset:
     return align_variants(data, model.variants, model.manifest.get("build"), model.folder)
 
 
+def track_record(model: Model, ids: Sequence[str], *, protective: bool = False) -> TrackRecord:
+    """What analyses of the people `ids` must know of `model`."""
+    is_known = len(model.people) or not model.calibration.has_trait
+    splits = dict(model.recognise(ids).fill_null("")["IID", "split"].rows()) if is_known else None
+    return TrackRecord.of(model.manifest, splits, len(model.people.filter(split="validation")), protective)
+
+
 def network(model: Model, device: "torch.device | str") -> "Vader | AutoVader":
     """`module` on `device`, for what only VADEr can do."""
     if model.method != "vader":
@@ -299,7 +309,8 @@ def predict_with_details(
     from .prediction.cohort import predict_cohort
 
     reference = align(model, request.reference, stores=True) if request.reference else None
-    return predict_cohort(model, align(model, data, stores=True), reference, request)
+    table, details = predict_cohort(model, align(model, data, stores=True), reference, request)
+    return Result.of("scores", scores=table, **details) if details else table, details
 
 
 def darth_in_parts(

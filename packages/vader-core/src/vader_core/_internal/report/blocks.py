@@ -28,6 +28,12 @@ class TableBlock(NamedTuple):
     rows: list[list[str]]
 
 
+class CheckRow(NamedTuple):
+    outcome: str
+    title: str
+    findings: list[str]
+
+
 @dataclass
 class Section:
     title: str
@@ -35,9 +41,12 @@ class Section:
     blocks: list[FigureBlock | TableBlock | str] = field(default_factory=list)  # text is a warning
     facts: dict[str, str] = field(default_factory=dict)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)  # computed here, and saved with the figures
+    meanings: dict[str, str] = field(default_factory=dict)  # what its numbers mean, by their names
+    checks: list[CheckRow] = field(default_factory=list)
+    opens: bool = False  # whether it comes before the summary of the others
 
-    def warn(self, text: str, *, first: bool = False) -> None:
-        self.blocks.insert(0 if first else len(self.blocks), text)
+    def warn(self, text: str) -> None:
+        self.blocks.append(text)
 
     def add_figure(self, name: str, title: str, caption: str, figure: Figure | Path) -> None:
         self.blocks.append(FigureBlock(name, title, caption, figure))

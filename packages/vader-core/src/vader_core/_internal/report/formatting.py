@@ -1,7 +1,7 @@
 """How the report writes numbers, names and the columns of its tables."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,11 @@ def counted(number: float, one: str, several: str | None = None) -> str:
 
 def abridged(items: list[str], most: int) -> list[str]:
     return items if len(items) <= most + 1 else [*items[:most], f"{len(items) - most} more"]
+
+
+def in_words(items: Sequence[str], last: str = "and") -> str:
+    """`a, b and c`."""
+    return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def named(patch: str, genes: Genes) -> str:

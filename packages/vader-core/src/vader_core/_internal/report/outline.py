@@ -2,17 +2,24 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
 
 from ..analysis.global_view import Annotations, GlobalView, annotate, global_view
 from ..analysis.loci import patch_spans
 from ..analysis.origins import check_patches, with_effects
+from ..analysis.scrutiny import CHANCE, TRAINING, Scrutiny
 from ..analysis.subsets import PeopleFilter
 from ..base.errors import InputError, examples
 from ..base.sources import Frame
 from ..data.dataset import Dataset
 from ..models.model import Model
+from ..models.track_record import TrackRecord
 from .blocks import Section
+from .records import ANALYSES, Records
 from .sections import accuracy, faithfulness, models, regions, subgroups
+from .sections.checks import checks_section
 from .sections.contents import Contents, read_side
 from .sections.inputs import read_result
 from .sections.person import person_section
@@ -32,6 +39,15 @@ _POSSIBLE = {
     "Perturbation": ("perturb", "perturb RUN PATCHES --clusters clusters.tsv -o perturb.tsv"),
     "Associations": ("associate", "associate darth.tsv --pheno FILE -o associations.tsv"),
 }
+_WITHHELD = (
+    "None is shown. The genetic score does not clearly do better than chance, and a model that has learnt "
+    "only noise has leading regions and clusters too. To look at them all the same, pass --ignore-chance."
+)
+_NOTES = {
+    CHANCE: "By its validation people the run was not clearly better than chance. So the command held back "
+    "its findings or, with --ignore-chance, gave what may be noise.",
+    TRAINING: "These tests include people who trained the model, in whom even noise gives findings.",
+}
 
 
 def absent_sections(given: Contents) -> dict[str, str]:
@@ -41,41 +57,78 @@ def absent_sections(given: Contents) -> dict[str, str]:
 
 
 def default_title(runs: Sequence[Model], trait: str | None, person: str | None) -> str:
-    trait = models.trait_name(runs[0]) if runs else trait
+    trait = _trait(runs, trait)
     return "Polygenic prediction" + (f" of “{trait}”" if trait else "") + (f" for {person}" if person else "")
 
 
+def _trait(runs: Sequence[Model], given: str | None) -> str | None:
+    return (models.trait_name(runs[0]) if runs else None) or given
+
+
 def sections(
-    given: Contents, people: PeopleFilter, known: Annotations, person: str | None, close_ups: Sequence[str]
+    given: Contents,
+    people: PeopleFilter,
+    known: Annotations,
+    options: Scrutiny,
+    person: str | None,
+    close_ups: Sequence[str],
 ) -> Iterator[Section | None]:
     """One at a time, so that only one section's figures are in memory."""
-    view = _global_view(given, people, known)
+    records = Records(given, options)
+    scrutiny, withheld = records.of_analyses, records.withhold_analyses
+    view = _global_view(given, people, scrutiny, known)
     _check_together(given, view)
     if view is None and (known.sumstats or close_ups):
         log.warning("--sumstats and --close-up have no effect without a table of DARTH scores.")
     if view is None and known.genes and not given.runs:
         log.warning("--genes has no effect without a run or a table of DARTH scores.")
     genes, windows = (view.gene_names(), view.windows(close_ups)) if view else (_genes(given.runs, known), [])
-    scores = models.read_scores(source) if (source := given.one("predict")) else None
+    checks = checks_section(given, records.signals())
     if person is not None:
-        yield person_section(person, given, scores, genes)
+        failed = sum(row.outcome == "failed" for row in checks.checks) if checks else 0
+        yield person_section(
+            person, given, _trait(given.runs, people.trait), genes, failed=failed, withhold=withheld
+        )
+    yield checks
     yield variants_section(given.one("study"), given.datasets)
-    for run in given.runs:
-        yield models.model_section(run, genes)
-    if scores is not None:
-        yield models.scores_section(scores, people.apply(scores["IID"].to_list()), people.trait)
+    for run, own in zip(given.runs, records.of_runs, strict=True):
+        yield models.model_section(run, own, genes)
+    if given.scores is not None and (person is None or len(given.scores) > 1):
+        yield _scores_section(given.scores, people, options)
     for number, table in enumerate(tables := given.all("comparison") + given.all("evaluate"), 1):
         name = f"table {number}" if isinstance(table, Frame) else table.resolve().name
         yield accuracy.accuracy_section(table, f"Accuracy: {name}" if len(tables) > 1 else "Accuracy")
-    if view:
-        yield regions.regions_section(view, windows)
-    yield faithfulness.faithfulness_section(given.one("deletion"), given.one("agreement"), genes)
+    if withheld:
+        if any(map(given.all, ["darth", "agreement", *ANALYSES])):
+            scrutiny.warn_of_chance("the report names no region and no cluster")
+            yield Section("Regions and clusters", _WITHHELD)
+        return
+    if view and (person is None or view.regions["people"][0] > 1):
+        yield _noted(regions.regions_section(view, windows), records.notes["regions"])
+    trust = faithfulness.faithfulness_section(given.one("deletion"), given.one("agreement"), genes)
+    yield trust and _noted(trust, records.notes["deletion"])
     if source := given.one("cluster"):
-        yield subgroups.clusters_section(source, scores, genes)
+        yield _noted(subgroups.clusters_section(source, given.scores, genes), records.notes["cluster"])
     if source := given.one("perturb"):
-        yield subgroups.perturbation_section(source, genes)
+        yield _noted(subgroups.perturbation_section(source, genes), records.notes["perturb"])
     if source := given.one("associate"):
-        yield subgroups.associations_section(source, genes)
+        yield _noted(subgroups.associations_section(source, genes), records.notes["associate"])
+
+
+def _noted(section: Section, notes: set[str]) -> Section:
+    for note, text in _NOTES.items():
+        if note in notes:
+            section.warn(text)
+    return section
+
+
+def _scores_section(scores: pl.DataFrame, people: PeopleFilter, options: Scrutiny) -> Section:
+    scored = scores.drop_nulls("genetic_score")
+    if scored.is_empty():
+        return Section("Scores", "Nobody has genotypes enough for a score.")
+    splits = dict(scored.select("IID", pl.col("split").fill_null("")).rows()) if "split" in scored else None
+    shown = people.apply(scored["IID"].to_list(), replace(options, record=TrackRecord(splits)))
+    return models.scores_section(scored, len(scores) - len(scored), shown, people.trait)
 
 
 def _genes(runs: Sequence[Model], known: Annotations) -> dict[str, str]:
@@ -87,7 +140,9 @@ def _genes(runs: Sequence[Model], known: Annotations) -> dict[str, str]:
     return names
 
 
-def _global_view(given: Contents, people: PeopleFilter, known: Annotations) -> GlobalView | None:
+def _global_view(
+    given: Contents, people: PeopleFilter, scrutiny: Scrutiny, known: Annotations
+) -> GlobalView | None:
     """From the table of `regions` or else from DARTH scores, with the nouns that have the same patches."""
 
     def matching(table: object, patches: set[str]) -> tuple[list[Dataset], Annotations]:
@@ -102,12 +157,12 @@ def _global_view(given: Contents, people: PeopleFilter, known: Annotations) -> G
     if saved := given.one("regions"):
         table, classical = regions.read_regions(saved)
         return annotate(table, classical, matching(saved, set(table["patch"]))[1])
-    if not (darth := given.darth):
+    if not ((darth := given.darth) and darth.ids):
         return None
     datasets, known = matching(darth.path, set(darth.patches))
     if not (theirs := next((data for data in datasets if set(data.ids).issuperset(darth.ids)), None)):
         log.info("To compare with a classical score, add the patch set that %s was made from.", darth.path)
-    return global_view(darth, people, theirs, known)
+    return global_view(darth, people, scrutiny, theirs, known)
 
 
 def _check_together(given: Contents, view: GlobalView | None) -> None:

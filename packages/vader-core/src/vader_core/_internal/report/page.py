@@ -18,7 +18,7 @@ from .blocks import FigureBlock, Section
 def write_page(path: Path, sections: Iterable[Section | None], *, title: str, **details: Mapping) -> Path:
     """Write the page to `path`, and the figures and tables into a folder beside it, which is returned."""
     (folder := path.with_suffix(".figures")).mkdir()
-    used, images, saved = Counter[str](), dict[str, Any](), []
+    used, images, saved = Counter[str](), dict[str, Any](), list[dict]()
 
     def image(block: FigureBlock) -> dict[str, Any]:
         """`share` is of the column's width, in percent."""
@@ -36,7 +36,7 @@ def write_page(path: Path, sections: Iterable[Section | None], *, title: str, **
 
     for section in filter(None, sections):
         blocks = [image(block) if isinstance(block, FigureBlock) else block for block in section.blocks]
-        saved.append(vars(section) | {"blocks": blocks})
+        saved.append(vars(section) | {"blocks": blocks, "number": len(saved) + 1})
         section.blocks.clear()  # a drawn figure holds its pixels
         for name, table in section.tables.items():
             write_tsv(table, folder / f"{name}.tsv")
@@ -47,9 +47,13 @@ def write_page(path: Path, sections: Iterable[Section | None], *, title: str, **
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    cover = None if "person_regions" in images else images.get("manhattan")
     page = environment.get_template("page.html").render(
-        title=title, sections=saved, cover=cover, folder=folder.name, version=version("vader-core"), **details
+        title=title,
+        sections=saved,
+        cover=images.get("manhattan"),
+        folder=folder.name,
+        version=version("vader-core"),
+        **details,
     )
     path.write_text(page, encoding="utf-8", errors="replace")  # a file's name need not be Unicode
     return folder

@@ -60,7 +60,7 @@ _SIMULATED = """
     polygenic/(phenotypes|second_phenotypes|truth|interactions|genetic_values).tsv polygenic/sumstats.tsv.gz
 """
 _REPORTED = """
-    (funnel|training|trials|scores|comparison|roc|stratification|person_score|person_regions)(_[0-9]+)?.(png|svg)
+    (funnel|training|trials|scores|comparison|roc|stratification|person_(score|risk|regions))(_[0-9]+)?.(png|svg)
     (pairs|manhattan|close_up|classical|bimodality|deletion|agreement)(_[0-9]+)?.(png|svg)
     (map|cluster_patches|cluster_effects|perturb|associations)(_[0-9]+)?.(png|svg)
     (regions|correlations|classical|funnel|person).tsv
@@ -141,7 +141,11 @@ SCORES = File(
 SCORING_FILE = File(
     "vader-core export", table("###PGS_CATALOG_SCORING_FILE_-_written_by_vader-core_export.*")
 )
-DARTH = File("vader-core darth", table(rf"IID( {_PLACE}-\d+)+"))
+DARTH = File(
+    "vader-core darth",
+    table(rf"IID( {_PLACE}-\d+)+"),
+    [Side(r"run\.json", marked(rb'\{"format": "vader-core darth run'), after_name=True)],
+)
 EVALUATION = File(
     "vader-core evaluate",
     table("model group n ... (auc|r2)_low ..."),

@@ -115,6 +115,7 @@ class Side:
     name: str
     content: Content | Folder
     written: Callable[[Mapping[str, Any]], object] = lambda arguments: True
+    after_name: bool = False  # the pattern follows the main file's whole name instead
 
 
 @dataclass(frozen=True)
@@ -134,12 +135,13 @@ class File:
 
     def sides_of(self, main: Path) -> dict[Path, Side]:
         """Whatever has the name of a side file."""
-        start = f"{stem(main)}."
         return {
             path: side
-            for path in sorted(main.parent.glob(f"{escape(start)}*"))
+            for path in sorted(main.parent.glob(f"{escape(stem(main))}.*"))
             for side in self.sides
-            if re.fullmatch(side.name, path.name.removeprefix(start))
+            if re.fullmatch(
+                rf"{re.escape(main.name if side.after_name else stem(main))}\.({side.name})", path.name
+            )
         }
 
     def own(self, main: Path) -> list[Path]:

@@ -1,7 +1,7 @@
 """Tables of results, which are Parquet if they are so named and otherwise TSV."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +30,10 @@ def write_tables(path: Path, main: pl.DataFrame, **details: pl.DataFrame) -> Non
         main.write_parquet(path)
     else:
         write_tsv(main, path)
+    write_beside(path, **details)
+
+
+def write_beside(path: Path, **details: pl.DataFrame) -> None:
     for name, table in details.items():
         write_tsv(table, beside(path, name))
 
@@ -42,14 +46,13 @@ def write_result(output: StrPath | None, main: pl.DataFrame, *, force: bool, **d
 
 
 def write_in_parts(
-    parts: Iterable[pl.DataFrame], output: StrPath, *, force: bool, **details: pl.DataFrame
+    parts: Iterable[pl.DataFrame], output: StrPath, *, force: bool, sides: Callable[[Path], None]
 ) -> None:
-    """Write `parts` as one table, without holding them all, and each of `details` beside it."""
+    """Write `parts` as one table, without holding them all. `sides` writes what goes beside it."""
     with staged(output, force=force) as path:
         try:
             (_write_parquet if is_parquet(path) else _write_text)(parts, path)
-            for name, table in details.items():
-                write_tsv(table, beside(path, name))
+            sides(path)
         except (OSError, pl.exceptions.PolarsError) as error:
             problem = f"could not be written ({error}). Check the space on its disk."
             raise InputError(output, problem) from error

@@ -17,6 +17,7 @@ from ...evaluation.predictions import read_cells, read_predictions
 from ..darth_table import DarthTable
 from ..groups import FALSE_DISCOVERY_RATE, benjamini_hochberg, matched, show_q
 from ..origins import genotype_rows
+from ..scrutiny import Scrutiny
 from .ibs import difference_p, identity_by_state
 from .map import ClusterMap, Clusters
 from .signatures import CENTRAL, MOST_CLUSTERS
@@ -27,12 +28,12 @@ _DOMINANT = 0.5  # of the largest excess
 _MOST_DOMINANT = 10
 _COLUMNS = """
     cluster people share dominant_patch dominant_patches fold
-    cases controls odds_ratio odds_ratio_low odds_ratio_high trait_mean trait_difference p q
+    tested cases controls odds_ratio odds_ratio_low odds_ratio_high trait_mean trait_difference p q
     mean_score predicted_cases predicted_odds_ratio predicted_p predicted_q
     ibs_patch ibs_patch_random ibs_patch_p ibs_genome ibs_genome_random ibs_genome_p
 """
 _SCHEMA: dict[str, Any] = dict.fromkeys(_COLUMNS.split(), pl.Float64)
-_SCHEMA |= dict.fromkeys(["cluster", "people", "cases", "controls", "predicted_cases"], pl.Int64)
+_SCHEMA |= dict.fromkeys(["cluster", "people", "tested", "cases", "controls", "predicted_cases"], pl.Int64)
 _SCHEMA |= dict.fromkeys(["dominant_patch", "dominant_patches"], pl.String)
 
 Row = dict[str, Any]
@@ -41,11 +42,16 @@ Row = dict[str, Any]
 class Evidence:
     """What else is known of the people of `darth`. It is read before the search, which takes long."""
 
-    trait: tuple[np.ndarray, bool] | None = None  # as from `read_trait`
+    trait: tuple[np.ndarray, bool] | None = None  # NaN for those not to be tested; whether it is a quantity
 
     def __init__(self, darth: DarthTable, data: Dataset | None, predictions: TableLike | None) -> None:
         self.genotypes = (data, genotype_rows(data, darth)) if data else None
-        self.predictions = _read_predictions(as_source(predictions), darth.ids) if predictions else None
+        self._predicted = _read_predictions(as_source(predictions), darth.ids) if predictions else None
+        self.predictions = None if self._predicted is None else _scores_and_cases(self._predicted)
+
+    def inform(self, scrutiny: Scrutiny) -> Scrutiny:
+        """The predictions may say whom the model has seen."""
+        return scrutiny if self._predicted is None else scrutiny.with_splits(self._predicted)
 
     def compare(self, clusters: np.ndarray, k: int, patch: str, seed: int) -> Row:
         """The columns of the summary for cluster `k`, whose dominant patch is `patch`."""
@@ -60,6 +66,7 @@ class Evidence:
         row: Row = {}
         if self.trait:
             values, quantitative = self.trait
+            row["tested"] = len(known(values)[0])
             row |= (_compare_means if quantitative else _compare_odds)(*known(values))
         if self.predictions:
             (scores, _), predicted = map(known, self.predictions)
@@ -73,7 +80,9 @@ class Evidence:
         return row
 
 
-def describe_clusters(darth: DarthTable, found: ClusterMap, evidence: Evidence, seed: int) -> Clusters:
+def describe_clusters(
+    darth: DarthTable, found: ClusterMap, evidence: Evidence, scrutiny: Scrutiny, seed: int
+) -> Clusters:
     """Place the people of `darth`, whose patches are in the map's order, and describe each cluster."""
     clusters = found.signatures.assign(darth.scores)
     x, y = found.place(darth.scores).round(4).T
@@ -85,15 +94,14 @@ def describe_clusters(darth: DarthTable, found: ClusterMap, evidence: Evidence, 
         raised = mean if k == CENTRAL else np.where(found.signatures.weights[k - 1] > 0, excess, -np.inf)
         dominant = _dominant(raised)
         names, runner_up = [darth.patches[i] for i in dominant], np.delete(mean, dominant[0]).max(initial=0)
-        row = {
-            "cluster": k,
-            "people": people,
-            "share": people / len(clusters),
-            "dominant_patch": names[0],
-            "dominant_patches": ",".join(names),
-            "fold": mean[dominant[0]] / runner_up if runner_up else None,
-        }
-        rows.append(row | evidence.compare(clusters, k, names[0], seed))
+        row: Row = {"cluster": k, "people": people, "share": people / len(clusters)}
+        row |= evidence.compare(clusters, k, names[0], seed)
+        if scrutiny.withholds:
+            names = []
+        else:
+            row |= {"dominant_patch": names[0], "dominant_patches": ",".join(names)}
+            row["fold"] = mean[dominant[0]] / runner_up if runner_up else None
+        rows.append(row)
         own = {"cluster": k, "patch": darth.patches, "mean": mean, "central_mean": central, "excess": excess}
         patches.append(pl.DataFrame(own).with_columns(dominant=pl.col("patch").is_in(names)))
     summary = pl.DataFrame(rows, schema=_SCHEMA)
@@ -103,9 +111,10 @@ def describe_clusters(darth: DarthTable, found: ClusterMap, evidence: Evidence, 
     )
     placed = pl.DataFrame({"IID": darth.ids, "cluster": clusters, "umap_1": x, "umap_2": y}).fill_nan(None)
     by_patch = rounded(pl.concat(patches))
-    result = Clusters.of("summary", people=placed, summary=rounded(summary), patches=by_patch)
+    result = Clusters.of("summary", people=placed, summary=scrutiny.noted(rounded(summary)), patches=by_patch)
     result.cluster_map = found
-    _log(result)
+    if not scrutiny.withholds:
+        _log(result)
     return result
 
 
@@ -143,15 +152,20 @@ def _compare_ibs(data: Dataset, groups: tuple[np.ndarray, np.ndarray], patch: st
     return row
 
 
-def _read_predictions(source: TableSource, ids: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Each person's score, and 1 for a predicted case or 0 for a control. NaN where there is none."""
+def _read_predictions(source: TableSource, ids: list[str]) -> pl.DataFrame:
+    """A row for each of `ids`."""
     given = read_predictions(read_cells(source), score_columns=(), id_column=None)
     own = pl.DataFrame({"IID": ids}).join(given, on="IID", how="left", maintain_order="left")
     if (absent := own["score"].null_count()) == len(ids):
         raise InputError(source, f"has no score for any of the people, such as {examples(ids)}.")
     if absent:
         log.warning("%s has no score for %s of the people.", source, f"{absent:,}")
-    probability = own["probability"].to_numpy() if "probability" in own else np.full(len(ids), np.nan)
+    return own
+
+
+def _scores_and_cases(own: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's score, and 1 for a predicted case or 0 for a control. NaN where there is none."""
+    probability = own["probability"].to_numpy() if "probability" in own else np.full(len(own), np.nan)
     return own["score"].to_numpy(), np.where(np.isnan(probability), np.nan, probability >= 0.5)
 
 

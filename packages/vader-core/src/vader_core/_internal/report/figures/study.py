@@ -6,8 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ...analysis.subsets import Subset
-from ...base.figures import BLUE, GUIDE, INK, MARKERS, PALE, VERMILION, new_figure, plain, series_style
-from ..formatting import Genes
+from ...base.figures import BLUE, GUIDE, MARKERS, PALE, VERMILION, new_figure, plain, series_style
 from . import style
 
 MOST_MODELS = len(MARKERS)
@@ -72,7 +71,7 @@ def scores(score: np.ndarray, people: Subset, trait: str) -> Figure:
     """The scores alone, or against the trait if the people have one."""
     figure, [axes] = style.panels([""], height=2.5)
     edges, values = _bin_edges(score), people.values
-    axes.set(xlabel="Score", ylabel="People")
+    axes.set(xlabel="Genetic score", ylabel="People")
     if values is None:
         axes.stairs(np.histogram(score, edges)[0], edges, fill=True, color=BLUE)
     elif people.quantitative:
@@ -108,7 +107,10 @@ def stratification(bands: pl.DataFrame, deciles: pl.DataFrame, *, quantitative: 
     """Each `model`'s `y` by band of percentiles and by decile of predictions. Either table may be empty."""
     if len(bands):
         bands = bands.with_columns(x=(col("from_percentile") + col("to_percentile")) / 2)
-    wanted = {"By percentile": bands, "Calibration": deciles.rename({"predicted": "x"}, strict=False)}
+    wanted = {
+        "The genetic score, by percentile": bands,
+        "Calibration of the whole prediction": deciles.rename({"predicted": "x"}, strict=False),
+    }
     shown = {title: table for title, table in wanted.items() if len(table)}
     models = pl.concat(table["model"] for table in shown.values()).unique(maintain_order=True)[:MOST_MODELS]
     figure, row = style.panels(list(shown), height=3.1)
@@ -119,7 +121,7 @@ def stratification(bands: pl.DataFrame, deciles: pl.DataFrame, *, quantitative: 
             axes.vlines(part["x"], *style.ends(part, "y"), color=look["color"], alpha=0.3, linewidth=0.8)
             [keys[model]] = axes.plot(*part["x", "y"], ms=3.5, lw=0.9, zorder=3 + (not number), **look)
     if len(bands):
-        row[0].set(xlabel="Percentile of the score", ylabel="Mean of the trait", xlim=(0, 102))
+        row[0].set(xlabel="Percentile of the genetic score", ylabel="Mean of the trait", xlim=(0, 102))
         if not quantitative:
             row[0].axhline(1, **GUIDE)
             row[0].set_ylabel("Odds ratio against the middle fifth")
@@ -129,29 +131,4 @@ def stratification(bands: pl.DataFrame, deciles: pl.DataFrame, *, quantitative: 
         x, y = CALIBRATION_AXES[quantitative]
         row[-1].set(xlabel=f"{x}, by decile", ylabel=y)
     style.legend_above(figure, keys)
-    return figure
-
-
-def score_in_cohort(score: np.ndarray, own: float) -> Figure:
-    """One person's score among everyone's."""
-    figure, [axes] = new_figure(1.5)
-    edges = _bin_edges(score)
-    axes.stairs(np.histogram(score, edges)[0], edges, fill=True, color=PALE, label="The cohort")
-    axes.axvline(own, color=VERMILION, linewidth=1.8, label="This person")
-    axes.set(xlabel="Score", ylabel="People")
-    figure.legend(loc="outside right upper")
-    return figure
-
-
-def own_regions(leading: pl.DataFrame, genes: Genes) -> Figure:
-    """One person's `darth` at each `patch`, on the cohort's `q05`, `median` and `q95`."""
-    figure, [axes] = new_figure(0.9 + 0.2 * len(leading))
-    y = range(len(leading))
-    axes.hlines(y, *leading["q05", "q95"], color=PALE, lw=6, label="The cohort, 5th to 95th percentile")
-    axes.plot(leading["median"], y, "|", color=INK, ms=11, zorder=3, label="Its median")
-    axes.plot(leading["darth"], y, "o", color=VERMILION, mec="white", mew=0.5, ms=7, label="This person")
-    axes.update_datalim([(0, 0)])
-    style.name_rows(figure, [style.patch_label(patch, genes) for patch in leading["patch"]])
-    axes.set_xlabel("DARTH")
-    figure.legend(loc="outside upper center", ncols=3)
     return figure

@@ -1,85 +1,172 @@
 """The section for a table of `evaluate` or `compare`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
+from ...base.outputs.manifest import MANIFEST, read_manifest
 from ...base.sources import TableSource
 from ...data.results import side_table
 from ...evaluation.outcomes import EVERYONE
 from ...evaluation.predictions import read_cells
-from ..blocks import Section
+from ..blocks import Columns, Section
 from ..figures import study
 from ..formatting import cell, counted, interval, number, p_value
 from .inputs import read_result, with_intervals
+from .models import warnings_of
 
+# The measures of the genetic score, by whether the trait is quantitative. The first leads.
+_GENETIC = {
+    False: {"AUC": "adjusted_auc", "Odds ratio per SD": "or_per_sd", "Odds ratio, top 10%": "or_top_10"},
+    True: {
+        "R²": "incremental_r2",
+        "Effect per SD": "effect_per_sd",
+        "Difference, top 10%": "difference_top_10",
+    },
+}
+_EXPLAINED = {"Nagelkerke's R²": "nagelkerke_r2", "Liability R²": "liability_r2"}
 _SECONDARY = {"AP": "ap", "Accuracy": "accuracy", "F1": "f1", "MCC": "mcc", "Brier": "brier"}
 _SECONDARY |= {"r": "r", "Spearman's": "spearman"}
 _TESTS = {"DeLong p": "delong_p", "Paired p": "paired_p"}
 _MEANINGS = {
-    "auc": "AUC is the chance that a case outscores a control: 0.5 is a coin's, and 1 is perfect.",
-    "r2": "R² is the share of the trait's variance that a model explains.",
+    False: "AUC is the chance that a case outscores a control: 0.5 is a coin's, and 1 is perfect.",
+    True: "R² is the share of the trait's variance that is explained.",
 }
+
+col = pl.col
+
+
+def read_measures(source: TableSource) -> tuple[pl.DataFrame, bool]:
+    """The main table of `evaluate` or `compare`, and whether its trait is quantitative."""
+    quantitative = read_cells(source, "model").find("r2") is not None
+    name, genetic = "r2" if quantitative else "auc", list(_GENETIC[quantitative].values())
+    optional = ["group", "n_variants", "p", "note", "rmse", "adjusted_for", "effect_p", "gain_p"]
+    optional += [*_SECONDARY.values(), *_TESTS.values(), *_EXPLAINED.values()]
+    optional += with_intervals(*genetic, f"covariate_{name}", f"{name}_gain", "genetic_auc")
+    table = read_result(source, ["model", "n", *with_intervals(name)], optional)
+    if not table[genetic[0]].count():  # a comparison from before these were measured
+        nearest = ["r2_gain" if quantitative else "genetic_auc", name]
+        table = table.with_columns(
+            pl.coalesce(each + end for each in nearest).alias(genetic[0] + end)
+            for end in ("", "_low", "_high")
+        )
+    return table.with_columns(col("group").fill_null(EVERYONE)), quantitative
 
 
 def accuracy_section(source: TableSource, heading: str) -> Section:
     """`source` is a table, or a comparison's folder."""
-    roc = None
-    if isinstance(source, Path) and source.is_dir():
-        roc, source = source / "roc.png", source / "table2.tsv"
-    quantitative = read_cells(source, "model").find("r2") is not None
-    name, title = ("r2", "R²") if quantitative else ("auc", "AUC")
-    optional = ["group", "n_variants", "p", "note", "rmse", *_SECONDARY.values(), *_TESTS.values()]
-    optional += [*with_intervals(f"covariate_{name}", f"{name}_gain"), "gain_p"]
-    table = read_result(source, ["model", "n", *with_intervals(name)], optional)
-    table = table.with_columns(pl.col("group").fill_null(EVERYONE))
+    folder = source if isinstance(source, Path) and source.is_dir() else None
+    source = folder / "table2.tsv" if folder else source
+    table, quantitative = read_measures(source)
+    title, name = next(iter(_GENETIC[quantitative].items()))
     ranked = table.filter(group=EVERYONE).drop_nulls(name).sort(name, descending=True, maintain_order=True)
-    section = Section(heading, f"No {title} could be measured.")
-    _add_tables(section, table, name, title)
-    if len(ranked):
-        best, *rest = ranked.to_dicts()
-        value = interval(name, 3).write(best)
-        section.summary = f"On {counted(best['n'], 'person', 'people')}, “{best['model']}” has " + (
-            f"the highest {title}, {value}; “{rest[0]['model']}” follows with {cell(rest[0][name], 3)}."
-            if rest
-            else f"an {title} of {value}."
-        )
-    for model, note in table["model", "note"].drop_nulls().unique(maintain_order=True).rows():
-        section.warn(f"{model}: {note}")
+    section = Section(heading, _headline(ranked, quantitative))
+    notes = table["model", "note"].drop_nulls().unique(maintain_order=True).rows()
+    for text in [*(f"{model}: {note}" for model, note in notes), *(_fit_warnings(folder) if folder else ())]:
+        section.warn(text)
+    _add_genetic(section, table, quantitative)
     if len(ranked) > 1:
         caption = (
             "Further right is better. Models on the same people can differ although their intervals overlap."
         )
-        section.add_figure("comparison", f"{title} by model", caption, study.measures(ranked, name, title))
-    if roc and roc.is_file():
+        figure = study.measures(ranked, name, f"{title} of the genetic score")
+        section.add_figure("comparison", f"{title} by model", caption, figure)
+    with_covariates = table["gain_p"].count() > 0
+    _add_strata(
+        section, source, quantitative, bands_are_genetic=table["effect_p"].count() > 0 or not with_covariates
+    )
+    _add_whole(section, table, quantitative)
+    if folder and (roc := folder / "roc.png").is_file():
         caption = "The nearer a curve comes to the top left corner, the better. The diagonal is chance."
+        caption += " These are of the whole prediction, covariates included." if with_covariates else ""
         section.add_figure("roc", "ROC curves", caption, roc)
-    by_band, by_decile = ("mean", "mean") if quantitative else ("odds_ratio", "observed")
-    bands = _everyone(side_table(source, "percentiles"), by_band, "from_percentile", "to_percentile")
-    deciles = _everyone(side_table(source, "calibration"), by_decile, "predicted")
-    if len(bands) or len(deciles):
-        caption = (
-            "The steeper the rise along the percentiles, the better the score stratifies. Points on the "
-            "diagonal mean that predictions are at the right level in these people."
-        )
-        figure = study.stratification(bands, deciles, quantitative=quantitative)
-        section.add_figure("stratification", "The trait along the score", caption, figure)
     return section
 
 
-def _add_tables(section: Section, table: pl.DataFrame, name: str, title: str) -> None:
-    keys = {"Model": "model"} | ({"Group": "group"} if table["group"].n_unique() > 1 else {})
-    columns = keys | {"P ≤": p_value("p"), "Variants": number("n_variants", 0), "People": number("n", 0)}
+def _headline(ranked: pl.DataFrame, quantitative: bool) -> str:
+    (title, name), (_, effect), _ = _GENETIC[quantitative].items()
+    if ranked.is_empty():
+        return f"No {title} could be measured."
+    best, *rest = ranked.to_dicts()
+    adjusted = f", adjusted for {best['adjusted_for']}," if best["adjusted_for"] else ""
+    text = (
+        f"On {counted(best['n'], 'person', 'people')}, the genetic score of “{best['model']}”{adjusted} has "
+    )
+    text += (
+        f"{'the highest ' + title + ',' if rest else 'an ' + title + ' of'} {interval(name, 3).write(best)}."
+    )
+    if best[effect] is not None:
+        size = interval(effect, None if quantitative else 2).write(best)
+        text += f" Its {'effect' if quantitative else 'odds ratio'} per SD is {size}."
+    return text + (
+        f" “{rest[0]['model']}” follows with an {title} of {cell(rest[0][name], 3)}." if rest else ""
+    )
+
+
+def _fit_warnings(comparison: Path) -> Iterator[str]:
+    """Of each method's best run, which is the one that the tables show. One that several gave comes once."""
+    fits, models = (
+        read_result(comparison / "validation.tsv", ["model", "run", "chosen"]),
+        dict[str, list[str]](),
+    )
+    for model, run in fits.filter("chosen")["model", "run"].iter_rows():
+        if (comparison / run / MANIFEST).is_file():
+            for text in warnings_of(read_manifest(comparison / run, "run")):
+                models.setdefault(text, []).append(model)
+    return (f"The fit of {', '.join(names)} warned: {text}" for text, names in models.items())
+
+
+def _keys(table: pl.DataFrame) -> Columns:
+    return {"Model": "model", "Group": "group"} if table["group"].n_unique() > 1 else {"Model": "model"}
+
+
+def _add_genetic(section: Section, table: pl.DataFrame, quantitative: bool) -> None:
+    (title, name), *effects = _GENETIC[quantitative].items()
+    columns: Columns = _keys(table) | {"People": number("n", 0), title: interval(name, 3)}
+    columns |= {heading: interval(effect, None if quantitative else 2) for heading, effect in effects}
+    columns |= {heading: number(column, 3) for heading, column in _EXPLAINED.items()}
+    held = table["adjusted_for"].drop_nulls().unique(maintain_order=True)
+    caption = f"Adjusted for {'; or for '.join(held)}. " if len(held) else ""
+    caption += f"{_MEANINGS[quantitative]} The top 10% of scores are set against the middle fifth. "
+    caption += "In brackets are 95% intervals."
+    section.add_table("The genetic score", caption, table, columns | {"p": p_value("effect_p")})
+
+
+def _add_strata(
+    section: Section, source: TableSource, quantitative: bool, *, bands_are_genetic: bool
+) -> None:
+    by_band, by_decile = ("mean", "mean") if quantitative else ("odds_ratio", "observed")
+    percentiles = side_table(source, "percentiles") if bands_are_genetic else None
+    bands = _everyone(percentiles, by_band, "from_percentile", "to_percentile")
+    deciles = _everyone(side_table(source, "calibration"), by_decile, "predicted")
+    if len(bands) or len(deciles):
+        caption = (
+            "The steeper the rise along the percentiles, at equal covariates, the better the genetic score "
+            "stratifies. Points on the diagonal mean that predictions are at the right level in these people."
+        )
+        figure = study.stratification(bands, deciles, quantitative=quantitative)
+        section.add_figure("stratification", "The trait along the score", caption, figure)
+
+
+def _add_whole(section: Section, table: pl.DataFrame, quantitative: bool) -> None:
+    name, title = ("r2", "R²") if quantitative else ("auc", "AUC")
+    columns = _keys(table) | {"P ≤": p_value("p"), "Variants": number("n_variants", 0)}
     columns[f"{title} (95% CI)"] = interval(name, 3)
     columns |= {heading: number(column, 3) for heading, column in _SECONDARY.items()}
     columns |= {"RMSE": "rmse"} | {heading: p_value(column) for heading, column in _TESTS.items()}
-    tested = any(table[column].count() for column in _TESTS.values())
-    caption = _MEANINGS[name] + (" The last column tests each method against the first." if tested else "")
-    section.add_table("Comparison", caption, table, columns)
-    if table[f"{name}_gain"].count():
-        columns = keys | {"Covariates alone": interval(f"covariate_{name}", 3)}
+    tested, gained = any(table[column].count() for column in _TESTS.values()), table[f"{name}_gain"].count()
+    caption = (
+        "These include what the model's covariates predict."
+        if gained
+        else "These are of the predictions as they stand."
+    )
+    caption += " The last column tests each method against the first." if tested else ""
+    section.add_table("The whole prediction", caption, table, columns)
+    if gained:
+        columns = _keys(table) | {"Covariates alone": interval(f"covariate_{name}", 3)}
         columns |= {"Gain from genotypes": interval(f"{name}_gain", 3), "p": p_value("gain_p")}
-        caption = f"The {title} above includes the covariates. The gain is what genotypes add to them."
+        caption = f"The {title} that the covariates reach alone, and what genotypes add to it."
         section.add_table("Beyond the covariates", caption, table, columns)
 
 

@@ -1,13 +1,13 @@
 """What a report is given: each noun, frame, file and folder, recognised by its content."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from ...analysis.darth_table import read_darth
+from ...analysis.darth_table import read_scored
 from ...analysis.loci import PATCH
 from ...analysis.origins import training_set
 from ...base.errors import InputError, UserError
@@ -18,7 +18,9 @@ from ...base.tables.reader import open_table
 from ...base.tables.text import plain_name
 from ...data.dataset import Dataset, as_dataset
 from ...data.results import main_table, side_table
+from ...evaluation.predictions import read_cells
 from ...models.model import Model, open_run
+from ...models.track_record import side_file
 from .inputs import read_result
 
 # A table is from the first command whose columns it has.
@@ -32,7 +34,12 @@ _COLUMNS = {
     "cluster": ("IID", "cluster", "umap_1"),
     "predict": ("IID", "score"),
 }
-_SIDES = "summary", "patches", "correlations", "classical", "pairs", "percentiles", "calibration", "groups"
+_SIDES = ["summary", "patches", "correlations", "classical", "pairs", "percentiles", "calibration", "groups"]
+_SIDES += ["checks", "incidence"]
+_SCORES = """
+    genetic_score covariate_score probability lower upper relative_risk risk average_risk from_age by_age
+    percentile coverage split compared_with relative_to note weights
+"""
 _SEVERAL = "patches", "run", "comparison", "evaluate"
 _COMPARE = " To compare them, pass the output of `vader-core agreement`."
 _WHOLE = "Pass what the command returned, unchanged, or the path of the table that it wrote."
@@ -48,7 +55,7 @@ class Contents:
             distinct.setdefault(each.resolve() if isinstance(each, Path) else each, each)
         # A shell's `*` also brings in the side files of a table.
         files = [each for each in given if isinstance(each, Path) and each.is_file()]
-        sides = {beside(file, name) for file in files for name in _SIDES}
+        sides = {beside(file, name) for file in files for name in _SIDES} | set(map(side_file, files))
         self._by_kind: dict[str, list[Any]] = {}
         for kind, each in (_recognise(each) for each in distinct.values() if each not in sides):
             if (earlier := self.one(kind)) and kind not in _SEVERAL:
@@ -63,7 +70,8 @@ class Contents:
         if self.runs and (home := training_set(self.runs[0])):
             is_given = any(data.folder and data.folder.samefile(home.name) for data in self.datasets)
             self.datasets += [] if is_given else [home]
-        self.darth = read_darth(darth) if (darth := self.one("darth")) else None
+        self.darth = read_scored(darth) if (darth := self.one("darth")) else None
+        self.scores = _read_scores(scores) if (scores := self.one("predict")) else None
 
     def all(self, kind: str) -> list[Any]:
         return self._by_kind.get(kind, [])
@@ -72,12 +80,38 @@ class Contents:
         """Or None."""
         return next(iter(self.all(kind)), None)
 
+    def notes(self, kind: str) -> set[str]:
+        """What the column `note` of an analysis says of its run and its people."""
+        if not (source := self.one(kind)):
+            return set()
+        table = read_cells(side_table(source, "summary") or source, *_COLUMNS[kind])
+        cells: list[str] = (
+            [] if (column := table.find("note")) is None else table.text(column).unique().to_list()
+        )
+        return {note for cell in cells for note in cell.split("; ")}
+
     def names(self) -> dict[str, list[str]]:
         """By kind. What is only in memory is described, and never shown."""
         return {
             kind: [str(getattr(each, "folder", None) or each) for each in given]
             for kind, given in self._by_kind.items()
         }
+
+
+def run_name(run: Model) -> str:
+    return run.folder.resolve().name if run.folder else run.method
+
+
+def inputs_of(manifest: Mapping[str, Any]) -> list[str]:
+    """The paths that a run was made from, which its messages may name."""
+    given = [each if isinstance(each, list) else [each] for each in manifest.get("inputs", {}).values()]
+    return [path for path in chain(*given) if isinstance(path, str)]
+
+
+def _read_scores(source: TableSource) -> pl.DataFrame:
+    """With a `genetic_score`, which in another program's table is its only one."""
+    scores = read_result(source, ["IID", "score"], if_there=_SCORES.split())
+    return scores if "genetic_score" in scores else scores.with_columns(genetic_score="score")
 
 
 def _recognise(given: TableSource | Model | Dataset) -> tuple[str, TableSource | Model | Dataset]:

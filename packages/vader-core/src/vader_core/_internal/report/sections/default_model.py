@@ -1,5 +1,7 @@
 """What only a run of the default model has: its parts, its trust in a GWAS, its pairs and its terms."""
 
+import re
+
 import polars as pl
 
 from ...models.model import Model
@@ -22,6 +24,7 @@ from .inputs import read_record
 
 _LEADING_TERMS, _LEADING_PAIRS = 7, 20
 _AGAINST_Z = -3.5  # as for the warning of `train`
+_VARIANT = re.compile(r"[^\s()]+:[^\s()]+")
 _WEIGHTED = (
     "The score is a sum of these parts, each weighted by how well it predicted the validation people. Near "
     "1, a part counts as it was fitted; at 0 it is left out."
@@ -30,8 +33,11 @@ _WEIGHTED = (
 col = pl.col
 
 
-def describe_default_model(section: Section, run: Model, genes: Genes) -> str | None:
-    """Returns what its training curves follow, or None if they follow nothing that the score uses."""
+def describe_default_model(section: Section, run: Model, genes: Genes, *, withhold: bool) -> str | None:
+    """Returns what its training curves follow, or None if they follow nothing that the score uses.
+
+    `withhold` keeps back all that names a region.
+    """
     blend = run.manifest["blend"]
     if "transformer" in blend:  # a run of format 1
         weight = float(blend["transformer"])
@@ -41,22 +47,24 @@ def describe_default_model(section: Section, run: Model, genes: Genes) -> str | 
             else " The score is its regression's: the transformer added nothing."
         )
         _add_parts(section, blend, _WEIGHTED)
-        return (
+        followed = (
             "These follow the transformer, which starts from the regression and learns what that leaves, so "
             "flat curves mean that little was left."
         )
+        return followed if weight else None
     _add_gwas(section, run)
     if run.manifest.get("parameters", {}).get("additive"):
         section.summary += " It was fitted with --additive, so it uses no pair of regions."
         return None
     pairs = read_record(run, "pairs", ["effect"], ["first", "second", "through"]).filter(col("effect") != 0)
-    _add_pairs(section, pairs, run.variants["patch"].unique(maintain_order=True), genes)
+    if not withhold:
+        _add_pairs(section, pairs, run.variants["patch"].unique(maintain_order=True), genes)
     caption = (
         f"{_WEIGHTED} The additive part reads every variant, and the attention multiplies pairs of tokens. "
         "Interactions, pathways and background read the leading variants."
     )
     _add_parts(section, blend, caption)
-    if pairs.filter(through="attention").is_empty():
+    if pairs.filter(through="attention").is_empty() or run.manifest.get("best_epoch") == 0:
         return None
     return (
         "These follow the attention as it tunes the pairs that it has found. The rest of the model is fixed "
@@ -138,8 +146,12 @@ def _add_pairs(section: Section, pairs: pl.DataFrame, patches: pl.Series, genes:
 def add_terms(section: Section, run: Model, genes: Genes) -> None:
     terms = read_record(run, "terms", ["effect"], ["kind", "variants", "patches"])
 
+    shown = terms.filter(pl.int_range(pl.len()).over(col("kind") == "additive") < _LEADING_TERMS)
+    ids = _with_rsids(run.variants, _VARIANT.findall(" ".join(shown["variants"])))
+
     def variants(row: Row) -> str:
-        return (", " if row["kind"] == "pathway" else " × ").join(abridged(row["variants"].split(), 4))
+        members = _VARIANT.sub(lambda found: ids.get(found[0], found[0]), row["variants"]).split(" ")
+        return (", " if row["kind"] == "pathway" else " × ").join(abridged(members, 4))
 
     def places(row: Row) -> str:
         return ", ".join(abridged([named(patch, genes) for patch in row["patches"].split()], 2))
@@ -151,5 +163,12 @@ def add_terms(section: Section, run: Model, genes: Genes) -> None:
         "is the change of the score per SD of the term, and het() is being heterozygous. Variants in LD "
         "stand in for each other, so a term marks a place and not a cause."
     )
-    shown = terms.filter(pl.int_range(pl.len()).over(col("kind") == "additive") < _LEADING_TERMS)
     section.add_table("Leading terms", caption, shown, columns)
+
+
+def _with_rsids(variants: pl.DataFrame, wanted: list[str]) -> dict[str, str]:
+    """`rs12 A>G` for each of the variants `wanted` that has an rsID."""
+    if "id" not in variants:
+        return {}
+    known = variants.filter(col("variant").is_in(wanted))["variant", "id"].drop_nulls()
+    return {name: f"{rsid}\xa0{'>'.join(name.split(':', 3)[2:])}" for name, rsid in known.iter_rows()}

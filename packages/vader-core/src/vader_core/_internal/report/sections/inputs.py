@@ -10,17 +10,43 @@ from ...base.sources import TableSource
 from ...base.tables.text import Table
 from ...evaluation.predictions import read_cells
 from ...models.model import Model
+from ..paths import short_paths, without_paths
 
-_TEXT = {"IID", "model", "group", "label", "patch", "chrom", "order", "first", "second", "run", "status"}
-_TEXT_OR_NA = {"gene", "genes", "note", "dominant_patch", "measure", "kind", "split", "dropped_in"}
-_FLAGS = {"dominant", "confirmed", "significant", "tiny"}
-_BOUNDS = {"probability": (0, 1), "coverage": (0, 1), "percentile": (0, 100)}
+_NAMES = {"model", "first", "second", "run"}  # which are paths, where files' names were alike
+_MESSAGES = {"note", "sentence"}
+_TEXT = {"IID", "group", "label", "patch", "chrom", "order", "status", "name", "outcome", *_NAMES}
+_TEXT_OR_NA = {
+    "gene",
+    "genes",
+    "rsid",
+    "dominant_patch",
+    "measure",
+    "kind",
+    "split",
+    "dropped_in",
+    *_MESSAGES,
+}
+_TEXT_OR_NA |= {"compared_with", "relative_to", "adjusted_for", "weights"}
+_FLAGS = {"dominant", "confirmed", "significant", "tiny", "chosen"}
+_BOUNDS = {
+    "probability": (0, 1),
+    "risk": (0, 1),
+    "average_risk": (0, 1),
+    "coverage": (0, 1),
+    "percentile": (0, 100),
+}
 _BOOLEANS = {"true": True, "false": False, "na": False, "": False}
 
 
-def read_result(path: TableSource, required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:
-    """Columns of one of our tables, even if a spreadsheet saved it again. Absent `optional` ones are null."""
+def read_result(
+    path: TableSource, required: Sequence[str], optional: Sequence[str] = (), *, if_there: Sequence[str] = ()
+) -> pl.DataFrame:
+    """Columns of one of our tables, even if a spreadsheet saved it again, without any absolute path.
+
+    Absent `optional` ones are null, and absent ones of `if_there` are left out.
+    """
     table = read_cells(path, *required)
+    required = [*required, *(name for name in if_there if table.find(name) is not None)]
     columns = {name: table.require(name) for name in required} | {name: table.find(name) for name in optional}
     if not table.n_rows:
         raise InputError(path, "has no rows. Make it again.")
@@ -30,7 +56,17 @@ def read_result(path: TableSource, required: Sequence[str], optional: Sequence[s
         refuse_empty_ids(table, iid)
         if len(twice := result["IID"].filter(result["IID"].is_duplicated()).unique(maintain_order=True)):
             raise InputError(path, f"lists {examples(twice)} more than once. Give each person one row.")
-    return result
+    return _without_paths(result)
+
+
+def _without_paths(table: pl.DataFrame) -> pl.DataFrame:
+    names, messages = ([name for name in table.columns if name in kind] for kind in (_NAMES, _MESSAGES))
+    given = {text for name in names for text in table[name].drop_nulls().unique()}
+    texts = {text for name in messages for text in table[name].drop_nulls().unique()}
+    return table.with_columns(
+        pl.col(names).replace(short_paths(given)),
+        pl.col(messages).replace({text: without_paths(text, given) for text in texts}),
+    )
 
 
 def read_record(run: Model, name: str, numbers: Sequence[str], texts: Sequence[str] = ()) -> pl.DataFrame:

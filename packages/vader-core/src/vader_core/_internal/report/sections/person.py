@@ -1,49 +1,64 @@
-"""The section on one person: percentile, coverage and leading regions."""
+"""The section on one person: one score, what it means, and how far it can be relied on."""
 
+import re
 from difflib import get_close_matches
 
-import numpy as np
 import polars as pl
 
-from ...analysis.darth_table import DarthTable
 from ...base.errors import InputError, UserError, examples
-from ...base.stored import MISSING
-from ...data.alignment import LOW_COVERAGE
+from ...base.sources import TableSource
+from ...data.results import side_table
+from ...models.risk import HAZARDS, risk_by_age
 from ..blocks import Section
-from ..figures import study
-from ..figures.subgroups import cluster_name
-from ..formatting import Genes, Row, cell, counted, named, number, percent, place, scaled
+from ..figures import person as figures
+from ..formatting import Genes, Row, cell, counted, in_words
 from .contents import Contents
-from .subgroups import read_clusters
+from .inputs import read_result
+from .person_regions import add_regions
 
-_LEADING = 10
-_FEWEST = 20  # people, for a cohort to be worth comparing with
+# What is said of a person only where they can be compared with others, by the column that gives it
+_READINGS = {
+    "percentile": "percentile",
+    "probability": "probability",
+    "lower": "predicted value",
+    "risk": "risk by age",
+}
+_PLAINER = {
+    r"unlike the training people": "unlike the people that the model learnt from",
+    r": pass (--[\w-]+)": r" (an analyst can mend that with \1)",
+    r"`": "",
+}
 
 
-def person_section(person: str, given: Contents, scores: pl.DataFrame | None, genes: Genes) -> Section:
-    """`scores` is the table from `predict`, once it is read."""
-    if scores is None and given.darth is None:
+def person_section(
+    person: str, given: Contents, trait: str | None, genes: Genes, *, failed: int, withhold: bool
+) -> Section:
+    """`failed` counts the checks that the study failed. `withhold` keeps back the regions."""
+    if given.scores is None and given.darth is None:
         raise UserError(
-            "--person needs that person's results. Run `vader-core predict RUN PATCHES -o scores.tsv` and, "
-            "for the leading regions, `vader-core darth RUN PATCHES -o darth.tsv`; then add those tables."
+            "--person needs that person's results. Run `vader-core predict RUN PATCHES -o scores.tsv`, and "
+            "add that table. For the regions, add the run and the patch set, or the table of `darth`."
         )
-    section, called, coverage = Section(f"Person {person}"), None, None
-    if data := next((data for data in given.datasets if person in data.ids), None):
-        called = data.variants.select("patch", called=data.dosages[data.ids.index(person)] != MISSING)
-        coverage = called["called"].mean()
-    if scores is not None:
-        own = scores.row(_find(person, scores["IID"].to_list(), given.one("predict")), named=True)
-        _add_score(section, own, scores["score"].to_numpy())
-        coverage = coverage if own["coverage"] is None else own["coverage"]
-    if isinstance(coverage, float):
-        section.facts["Coverage of the model's variants"] = f"{coverage:.1%}"
-        if coverage < LOW_COVERAGE:
-            lacking = f"This person has dosages for under {LOW_COVERAGE:.0%} of the model's variants."
-            section.warn(f"{lacking} The score is drawn towards the average: do not rely on it.", first=True)
-    if (clusters := given.one("cluster")) and len(member := read_clusters(clusters).filter(IID=person)):
-        section.facts["Cluster"] = cluster_name(member["cluster"][0]).removeprefix("Cluster ")
-    if darth := given.darth:
-        _add_regions(section, darth, _find(person, darth.ids, darth.path), called, genes)
+    section, own = Section(f"Person {person}", opens=True), None
+    if failed:
+        section.warn(
+            f"The study behind this score failed {counted(failed, 'check')}, so the score may predict less "
+            "than it seems to, or nothing. See the checks below."
+        )
+    if given.scores is not None:
+        source = given.one("predict")
+        own = given.scores.row(_find(person, given.scores["IID"].to_list(), source), named=True)
+        name = "genetic score" + (f" for “{trait}”" if trait else "")
+        name = f"polygenic score “{own['weights']}”" if own.get("weights") else name
+        if not _add_score(section, own, name, given, source):
+            return section
+    if (darth := given.darth) is not None:
+        _find(person, [*darth.ids, *darth.unscored], darth.path)
+    if withhold:
+        section.meanings["Regions"] = "None is named, since the score does not clearly do better than chance."
+    else:
+        add_regions(section, person, own, given, genes)
+    section.summary = section.summary or "There is no score without the table of `predict`."
     return section
 
 
@@ -55,64 +70,139 @@ def _find(person: str, ids: list[str], source: object) -> int:
     return ids.index(person)
 
 
-def _percentile(values: np.ndarray, own: np.ndarray | float) -> np.ndarray:
-    """A tie counts half."""
-    return 50 * ((values < own).mean(axis=0) + (values <= own).mean(axis=0))
-
-
-def _add_score(section: Section, own: Row, everyone: np.ndarray) -> None:
-    section.summary = f"The score is {cell(own['score'])}."
-    if (percentile := own["percentile"]) is not None:
-        section.facts["Percentile among the training people"] = cell(percentile, 1)
-        section.summary = f"The genetic score is at percentile {percentile:.1f} of the training people."
-    if len(everyone) >= _FEWEST:
-        among = float(_percentile(everyone, own["score"]))
-        section.facts[f"Percentile among these {len(everyone):,} people"] = cell(among, 1)
-        caption = (
-            "Further right is a higher prediction. A percentile compares with one group of people, and "
-            "misleads for a person of another ancestry than theirs. It is not an absolute risk."
+def _add_score(section: Section, own: Row, name: str, given: Contents, source: TableSource) -> bool:
+    """Returns whether the person can be compared with others. No other number stands in for that."""
+    compared = own.get("percentile") is not None
+    if own.get("split") == "train":
+        section.warn("This person trained the model, so the score leans towards their own trait.")
+    if compared:
+        _add_percentile(section, own, name)
+        _add_risk(section, own, source)
+        covariates = [name for run in given.runs[:1] for name in run.calibration.covariates.names]
+        also = in_words(covariates) or "the model's covariates"
+        basis = "this genetic score" + (f" and the same {also}" if "covariate_score" in own else "")
+        _add_probability(section, own, basis)
+        _add_value(section, own, basis)
+        _explain_gaps(section, own)
+    elif "percentile" in own or own["genetic_score"] is None:
+        lacking = (
+            "result can be given for"
+            if own["genetic_score"] is None
+            else "percentile, and so no risk or prediction, can be given for"
         )
-        figure = study.score_in_cohort(everyone, own["score"])
-        section.add_figure("person_score", "This person in the cohort", caption, figure)
-    section.facts["Score"] = cell(own["score"])
-    if own["split"] == "train":
-        section.warn("This person trained the model, so the score leans towards their own trait.", first=True)
+        section.summary = f"No {lacking} this person's {name}. {_reason(own)}"
+    else:
+        section.summary = f"This person's {name} is {cell(own['genetic_score'])}, with no percentile."
+        section.meanings["The score"] = (
+            "It is a sum on a scale of its own, and says nothing until it is compared with other people's. "
+            "An analyst can do that with --reference."
+        )
+    _add_coverage(section, own)
+    return compared or (own["genetic_score"] is not None and "percentile" not in own)
 
 
-def _add_regions(
-    section: Section, darth: DarthTable, row: int, called: pl.DataFrame | None, genes: Genes
-) -> None:
-    own = darth.scores[row].astype(np.float64)
-    top = np.argsort(-own, kind="stable")[: min(_LEADING, int((own > 0).sum()))]
-    if not len(top):
-        section.summary += " No patch has any DARTH in this person."
+def _reason(own: Row) -> str:
+    if not (note := own.get("note")):
+        return "The table of scores has NA there, and does not say why."
+    for pattern, words in _PLAINER.items():
+        note = re.sub(pattern, words, note)
+    return f"The reason: {note}."
+
+
+def _explain_gaps(section: Section, own: Row) -> None:
+    applies = {"probability": own.get("relative_to") is not None}
+    lacking = [text for key, text in _READINGS.items() if own.get(key, 0) is None and applies.get(key, True)]
+    if lacking:
+        section.warn(f"No {in_words(lacking, 'or')} can be given. {_reason(own)}")
+    elif own.get("note"):
+        section.warn(_reason(own).replace("The reason:", "Take note:"))
+
+
+def _add_percentile(section: Section, own: Row, name: str) -> None:
+    percentile, whom = own["percentile"], own.get("compared_with") or "the people that it was ranked among"
+    lower = f"about {percentile:.0f}" if 1 <= percentile <= 99 else "under 1" if percentile < 1 else "over 99"
+    section.summary = (
+        f"This person's {name} is at percentile {percentile:.1f}: {lower} in 100 people have a lower one."
+    )
+    section.facts["Percentile of the genetic score"] = cell(percentile, 1)
+    section.meanings["The score"] = (
+        "It adds up the small effects of common inherited variants, and nothing else: not age, sex, family "
+        "history or way of life. It is no test for rare variants of large effect."
+    )
+    section.meanings["The percentile"] = (
+        f"It compares this person with {whom}. The middle is 50. It is a rank, and no chance of falling ill."
+    )
+    caption = f"The curve shows how scores are spread in {whom}. The darker part is those with a lower one."
+    section.add_figure(
+        "person_score", "This person among others", caption, figures.place_among_people(percentile)
+    )
+
+
+def _add_risk(section: Section, own: Row, source: TableSource) -> None:
+    if None in (own.get(name) for name in ("risk", "average_risk", "relative_risk", "from_age", "by_age")):
         return
-    patches = [darth.patches[i] for i in top]
-    leading = pl.DataFrame({"patch": patches, "darth": own[top], "share": own[top] / own.sum()})
-    leading = leading.with_columns(gene=pl.Series(map(genes.get, patches), dtype=pl.String))
-    section.summary += f" The leading region is {named(patches[0], genes)}."
-    if called is not None:
-        by_patch = called.group_by("patch").agg(coverage=pl.col("called").mean())
-        leading = leading.join(by_patch, on="patch", how="left", maintain_order="left")
-    if len(darth.ids) >= _FEWEST:
-        cohort = darth.scores[:, top].astype(np.float64)
-        q05, median, q95 = np.percentile(cohort, [5, 50, 95], axis=0)
-        percentile = _percentile(cohort, own[top])
-        leading = leading.with_columns(percentile=percentile, q05=q05, median=median, q95=q95)
-        section.summary += f" There, this person's DARTH is at percentile {percentile[0]:.0f}."
+    start, end, risk, average = int(own["from_age"]), int(own["by_age"]), own["risk"], own["average_risk"]
+    section.summary += f" The risk by age {end} is {risk:.1%}, where the average is {average:.1%}."
+    section.facts[f"This person's risk from age {start} to {end}"] = f"{risk:.1%}"
+    section.facts["The average risk over those ages"] = f"{average:.1%}"
+    section.meanings["The risk"] = (
+        f"Among people with this genetic score who are free of the disease at age {start}, {_so_many(risk)} "
+        f"would develop it by age {end}. In the whole population, {_so_many(average)} would. The relative "
+        f"risk is {own['relative_risk']:.2f} times the average."
+    )
+    if side := side_table(source, "incidence"):
+        hazards = read_result(side, HAZARDS)
+        curves = risk_by_age(hazards, own["relative_risk"], start).filter(pl.col("age") <= end)
+        if not abs(curves["risk"][-1] - risk) < 1e-3:
+            raise InputError(
+                side, f"does not give the risks in {source}. Keep the two as `predict` wrote them."
+            )
+        deaths = "allows for" if hazards["mortality"].sum() else "leaves aside"
         caption = (
-            "The patches that this person's score rests on most, beside "
-            f"{counted(len(cohort), 'person', 'people')}. A dot near the median is ordinary, however high. "
-            "One far to the right of it is this person's own."
+            "The chance of having developed the disease by each age. It rests on the population's rates that "
+            f"were given, and {deaths} death from other causes."
         )
-        section.add_figure("person_regions", "Leading regions", caption, study.own_regions(leading, genes))
-    columns = {
-        "Patch": place("patch", genes),
-        "DARTH": scaled("darth", leading),
-        "Share of this person's": percent("share"),
-        "Percentile in the cohort": number("percentile", 1),
-        "Coverage": percent("coverage", 0),
-    }
-    caption = "These explain the model's score. They are not variants known to cause anything in this person."
-    section.add_table("This person's patches", caption, leading, columns)
-    section.tables["person"] = leading
+        section.add_figure("person_risk", "Risk by age", caption, figures.risk_curves(curves))
+
+
+def _add_probability(section: Section, own: Row, basis: str) -> None:
+    if (probability := own.get("probability")) is None:
+        return
+    group = own.get("relative_to") or "the study that the model was made on"
+    text = f"{probability:.1%}, relative to {group}. "
+    text += f"There, {_so_many(probability)} people with {basis} are cases."
+    if group.startswith("a population"):
+        if own.get("risk") is None:
+            section.facts[f"Probability, in {group}"] = f"{probability:.1%}"
+    else:
+        text += " It is not this person's absolute risk: a study with more or fewer cases would give another."
+    section.meanings["The probability"] = text
+
+
+def _add_value(section: Section, own: Row, basis: str) -> None:
+    if None in (own["score"], own.get("lower"), own.get("upper")):
+        return
+    digits = len(cell(own["upper"] - own["lower"]).partition(".")[2])
+    value, lower, upper = (cell(own[name], digits) for name in ("score", "lower", "upper"))
+    section.summary += f" The predicted value is {value}, with a 90% interval from {lower} to {upper}."
+    section.facts |= {"Predicted value": value, "Its 90% interval": f"{lower} to {upper}"}
+    section.meanings["The prediction"] = (
+        f"People with {basis} have a value of {value} on average, in the trait's own units. Nine in ten "
+        f"of them lie between {lower} and {upper}."
+    )
+
+
+def _add_coverage(section: Section, own: Row) -> None:
+    if (coverage := own.get("coverage")) is None:
+        return
+    section.facts["Coverage of the score"] = f"{coverage:.1%}"
+    text = f"The genotypes show {coverage:.1%} of the score, with each variant counted by its weight in it."
+    if coverage < 1 and own["genetic_score"] is not None:
+        text += " The rest had to be filled in, which draws the score towards the middle."
+    section.meanings["The coverage"] = text
+
+
+def _so_many(share: float) -> str:
+    """`about 12 in 100`, or in more people if that leaves under two."""
+    people = next((n for n in (100, 1000, 10_000) if share * n >= 2), 100_000)
+    return f"about {share * people:.0f} in {people:,}"

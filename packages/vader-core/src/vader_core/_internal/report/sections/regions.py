@@ -23,7 +23,7 @@ def read_regions(source: TableSource) -> tuple[pl.DataFrame, pl.DataFrame | None
     """The `regions` and `classical` of a `GlobalView`, from the tables that `regions` made of it."""
     required = ["patch", "chrom", "start", "end", "people", "mean", "sd", "share", "rank", "bimodality"]
     optional = ["mean_cases", "mean_controls", "classical_share", "classical_sd", "n_variants", LOG_P, "pos"]
-    regions = read_result(source, required, [*optional, "gene", "genes"])
+    regions = read_result(source, required, [*optional, "gene", "genes", "rsid"])
     regions = regions.select(column for column in regions if column.count() or column.name in required)
     regions = regions.with_columns(
         col("^(start|end|people|rank|n_variants|pos)$").cast(pl.Int64),
@@ -40,6 +40,9 @@ def regions_section(view: GlobalView, windows: Sequence[Window]) -> Section:
     regions, leading, has_gwas = view.regions, view.leading(_LEADING), view.gwas is not None
     people = counted(regions["people"][0], "person", "people")
     section = Section("Regions", tables=view.tables())
+    if not regions["rank"].count():
+        section.summary = "`regions` ranked none."
+        return section
     if leading.is_empty():
         section.summary = f"No patch has any DARTH in these {people}: the model ignores genotypes."
         return section
@@ -61,6 +64,7 @@ def regions_section(view: GlobalView, windows: Sequence[Window]) -> Section:
         "Rank": "rank",
         "Patch": place("patch", {}),
         "Genes": Column("gene", _genes, "text"),
+        "Lead variant": "rsid",
         "Mean DARTH": scaled("mean", leading),
         "Share": percent("share"),
         "In cases": scaled("mean_cases", leading, like="mean"),
@@ -72,6 +76,7 @@ def regions_section(view: GlobalView, windows: Sequence[Window]) -> Section:
     caption = (
         "The patches with the highest mean DARTH. A gene is named for its place, and need not be the cause."
     )
+    caption += " Cases and controls are those who were tested." if "mean_cases" in regions else ""
     section.add_table("Leading patches", caption, leading, columns)
     caption = "Bars are patches. "
     if has_gwas:

@@ -22,7 +22,14 @@ def read_clusters(source: TableSource) -> pl.DataFrame:
 
 def clusters_section(source: TableSource, scores: pl.DataFrame | None, genes: Genes) -> Section:
     people = read_clusters(source)
-    optional = [*with_intervals("odds_ratio"), "trait_difference", "q", "mean_score", "predicted_odds_ratio"]
+    optional = [
+        *with_intervals("odds_ratio"),
+        "tested",
+        "trait_difference",
+        "q",
+        "mean_score",
+        "predicted_odds_ratio",
+    ]
     optional += [f"ibs_{scope}{end}" for scope in ("patch", "genome") for end in ("", "_random")]
     summary = read_side(source, "summary", ["cluster", "people", "dominant_patch"], optional)
     outlying = summary.filter(col("cluster") > 0, col("people") > 0)
@@ -50,6 +57,7 @@ def clusters_section(source: TableSource, scores: pl.DataFrame | None, genes: Ge
         "People": number("people", 0),
         "Dominant patch": place("dominant_patch", genes),
         "Mean score": "mean_score",
+        "People tested": number("tested", 0),
         "Odds ratio (95% CI)": interval("odds_ratio", 2),
         "Difference in the trait": "trait_difference",
         "q": p_value("q"),

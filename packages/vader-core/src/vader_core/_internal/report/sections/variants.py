@@ -14,6 +14,7 @@ from ...evaluation.comparison.plan import is_genome
 from ..blocks import Section
 from ..figures.study import funnel
 from ..formatting import counted, p_text
+from ..paths import short_paths
 
 KEPT, ABOVE_P, STRICTER = "kept", "above_p_threshold", "above_set_threshold"
 _READ, _USABLE, _WITHIN, _FOUND, _SOUND, _SHARED, _LEADS, _THINNED, _BUDGET, _CHOSEN = _STAGES = (
@@ -205,4 +206,7 @@ def _reasons(drops: Drops) -> pl.DataFrame:
     rows = sorted(((*key, n) for key, n in drops.items()), key=lambda r: (_STAGES.index(r[0]), -r[3], str(r)))
     schema = {"stage": pl.String, "reason": pl.String, "dropped_in": pl.String, "dropped": pl.Int64}
     reasons = pl.DataFrame(rows, schema, orient="row")
-    return reasons.with_columns(meaning=col("reason").replace_strict(_MEANINGS, default=None))
+    files = short_paths(reasons["dropped_in"].drop_nulls())
+    return reasons.with_columns(
+        col("dropped_in").replace(files), meaning=col("reason").replace_strict(_MEANINGS, default=None)
+    )

@@ -1,0 +1,105 @@
+"""What an analysis must know of a run: whom it has seen, and whether it does better than chance.
+
+It goes with a table of DARTH scores: in a side file, or as an attribute of the frame.
+"""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ..base.errors import InputError
+from ..base.sources import TableSource
+
+# The validation people also choose an epoch, a trial or a few weights, which lifts their z. At one-sided 5%,
+# this allows for the best of 37 independent tries.
+LEAST_Z = 3.0
+_FORMAT = "vader-core darth run 1"
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    """The default is a run of which nothing is known."""
+
+    splits: Mapping[str, str] | None = (
+        None  # by ID: `train`, `validation`, or nothing for someone new to the run
+    )
+    z: float | None = None  # of its genetic score, beside the covariates, in `n` held-out people
+    n: int = 0
+    protective: bool = False  # whether the DARTH scores explain the negated score
+
+    @classmethod
+    def of(
+        cls, manifest: Mapping[str, Any], splits: Mapping[str, str] | None, n: int, protective: bool
+    ) -> "TrackRecord":
+        """`n` counts the validation people."""
+        z = manifest["genetic_z"] if "genetic_z" in manifest else _z_of_accuracy(manifest, n)
+        return cls(splits, z, n, protective)
+
+    @property
+    def is_chance(self) -> bool:
+        return self.z is not None and self.z < LEAST_Z
+
+    def with_test(self, z: float, n: int) -> "TrackRecord":
+        """After a test in `n` more people, by Stouffer's method."""
+        if self.z is None:
+            return replace(self, z=z, n=n)
+        pooled = (self.z * math.sqrt(self.n) + z * math.sqrt(n)) / math.sqrt(self.n + n)
+        return replace(self, z=pooled, n=self.n + n)
+
+    def save_beside(self, table: Path) -> None:
+        side_file(table).write_text(json.dumps({"format": _FORMAT, **asdict(self)}) + "\n", encoding="utf-8")
+
+
+class Darth(pl.DataFrame):
+    """DARTH scores that know their run. A table that is derived from this one, as by `filter`, does not."""
+
+    record = TrackRecord()
+
+    @classmethod
+    def of(cls, scores: pl.DataFrame, record: TrackRecord) -> "Darth":
+        table = cls(scores)
+        table.record = record
+        return table
+
+
+def side_file(table: Path) -> Path:
+    """After the whole name, so that `darth.tsv` and `darth.parquet` each have their own."""
+    return table.with_name(f"{table.name}.run.json")
+
+
+def read_track_record(table: TableSource, ids: Sequence[str]) -> TrackRecord:
+    """That which came with a table of DARTH scores. It cannot speak for people who were added or renamed."""
+    found = _read(table)
+    return found if found.splits and found.splits.keys() >= set(ids) else replace(found, splits=None)
+
+
+def _read(table: TableSource) -> TrackRecord:
+    if not isinstance(table, Path):
+        return table.table.record if isinstance(table.table, Darth) else TrackRecord()
+    if not (path := side_file(table)).is_file():
+        return TrackRecord()
+    try:
+        saved = json.loads(path.read_bytes())
+        splits, z = saved["splits"], saved["z"]
+        return TrackRecord(
+            splits and dict(splits), z and float(z), int(saved["n"]), bool(saved["protective"])
+        )
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(path, f"is damaged ({error!r}). Run `vader-core darth` again.") from error
+
+
+def _z_of_accuracy(manifest: Mapping[str, Any], n: int) -> float | None:
+    """For a run that records no test. Covariates share in its accuracy, which then can only show failure."""
+    if n and "validation_auc" in manifest:
+        share = manifest["calibration"]["case_share"]
+        z = (manifest["validation_auc"] - 0.5) * math.sqrt(12 * n * share * (1 - share))
+    elif n and "validation_r2" in manifest:
+        z = math.sqrt(n * max(manifest["validation_r2"], 0))
+    else:
+        return None
+    return None if "covariates" in manifest and z >= LEAST_Z else z

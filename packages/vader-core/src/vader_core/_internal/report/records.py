@@ -1,0 +1,73 @@
+"""What a report's inputs say of its runs: whom they have seen, and whether they do better than chance."""
+
+from dataclasses import replace
+
+from scipy.stats import norm
+
+from ..analysis.scrutiny import CHANCE, Scrutiny, chance_verdict
+from ..data.checks import Check
+from ..evaluation.outcomes import EVERYONE
+from ..models.model import track_record
+from ..models.track_record import TrackRecord
+from .sections.accuracy import read_measures
+from .sections.contents import Contents, run_name
+
+ANALYSES = "regions", "deletion", "cluster", "perturb", "associate"
+_SMALLEST_P = 1e-300
+
+
+class Records:
+    """`options` has what the user allows, and no record."""
+
+    def __init__(self, given: Contents, options: Scrutiny) -> None:
+        darth, self._runs = given.darth, given.runs
+        self.notes = {kind: given.notes(kind) for kind in ANALYSES}
+        records = [track_record(run, darth.ids if darth else []) for run in given.runs]
+        alike = [
+            record
+            for run, record in zip(given.runs, records, strict=True)
+            if not darth or set(run.variants["patch"]) == set(darth.patches)
+        ]
+        own = darth.record if darth else TrackRecord()
+        own = alike[0] if alike and own.splits is None else own
+        if len(records) <= 1 and (test := _test_of(given)):
+            own, records = own.with_test(*test), [record.with_test(*test) for record in records]
+        self.of_runs = [replace(options, record=record) for record in records]
+        self.of_analyses = replace(options, record=own)
+        if given.scores is not None and "split" in given.scores:
+            self.of_analyses = self.of_analyses.with_splits(given.scores)
+        self._noted_as_chance = own.z is None and any(CHANCE in notes for notes in self.notes.values())
+        self._explains = bool(darth) or any(map(given.all, ANALYSES))
+
+    @property
+    def withhold_analyses(self) -> bool:
+        return self.of_analyses.withholds or (self._noted_as_chance and not self.of_analyses.ignore_chance)
+
+    def signals(self) -> list[tuple[str, Check]]:
+        """Whether each run is better than chance, and that behind the analyses if it is none of them."""
+        found = [
+            (run_name(run), _signal(own.record)) for run, own in zip(self._runs, self.of_runs, strict=True)
+        ]
+        if self._noted_as_chance:
+            own = Check("signal", "failed", "The analyses found their run no better than chance.")
+        else:
+            own = _signal(self.of_analyses.record)
+        is_new = self._explains and own not in [check for _, check in found]
+        return found + [("The DARTH scores", own)] * is_new
+
+
+def _signal(record: TrackRecord) -> Check:
+    if record.z is None:
+        return Check("signal", "not checked", "No test of the genetic score in held-out people is recorded.")
+    return Check("signal", "failed" if record.is_chance else "passed", chance_verdict(record))
+
+
+def _test_of(given: Contents) -> tuple[float, int] | None:
+    """The z-score of the one model evaluated, and its people. Of several, none is known to be the run."""
+    if len(given.all("evaluate")) != 1:
+        return None
+    table, quantitative = read_measures(given.one("evaluate"))
+    if len(rows := table.filter(group=EVERYONE).to_dicts()) != 1 or (row := rows[0])["effect_p"] is None:
+        return None
+    rises = row["effect_per_sd"] > 0 if quantitative else (row["or_per_sd"] or 2 * row["adjusted_auc"]) > 1
+    return float(norm.isf(max(row["effect_p"], _SMALLEST_P) / 2)) * (1 if rises else -1), int(row["n"])
