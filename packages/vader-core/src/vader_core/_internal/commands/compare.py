@@ -125,7 +125,10 @@ def compare(
     first = next(source for entry in entries for source in entry.sources)
     if nproc > 1 and any(source.data.folder is None for source in entries[0].sources):
         raise UserError("Other processes cannot see a dataset that is only in memory. Leave out nproc.")
-    split = read_split(phenotypes, first.data.ids, seed=vader.seed)
+    widest = max(
+        (source.data for entry in entries for source in entry.sources), key=lambda x: len(x.variants)
+    )
+    split = read_split(phenotypes, first.data.ids, seed=vader.seed, data=widest)
     if split.trait.quantitative:
         entries = [replace(e, title="Linear regression") if e.method == "logistic" else e for e in entries]
     # Read now, so that a fault shows before hours go by. No fit is handed these.

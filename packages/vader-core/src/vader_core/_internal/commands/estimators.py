@@ -67,8 +67,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         with _as_value_error(), joined(self.device) as world:
             method = VaderMethod(self.preset, **changes | dict(self.settings or {}))
             self._describe_columns(dosages)
-            split = random_split(values, quantitative, method.seed)
-            self.model_ = fit_model(method, Job(self._dataset(dosages), split, world))
+            data = self._dataset(dosages)
+            split = random_split(values, quantitative, method.seed, data)
+            self.model_ = fit_model(method, Job(data, split, world))
         self.model_.people = self.model_.people.clear()  # row numbers are nobody's IDs
         return self
 

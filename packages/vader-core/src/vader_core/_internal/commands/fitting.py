@@ -169,7 +169,7 @@ def _phenotypes(method: str, arguments: Mapping[str, Any]) -> Phenotypes | None:
 def _split(phenotypes: Phenotypes | None, data: Dataset, method: Method) -> Split:
     """Without phenotypes, everyone serves for frequencies and LD, and nobody validates."""
     if phenotypes:
-        return read_split(phenotypes, data.ids, seed=method.seed)
+        return read_split(phenotypes, data.ids, seed=method.seed, data=data)
     everyone, nobody = (Labelled(np.arange(n), np.zeros(n, np.float32)) for n in (len(data.ids), 0))
     return Split(everyone, nobody)
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,13 +15,18 @@ from ..base.people.quantities import with_missing
 from ..base.people.traits import SPLIT, read_parts, read_trait
 from ..base.sources import TableLike, as_source
 from .covariates import Covariates, encode
+from .dataset import Dataset
 from .dosages import Labelled
 from .regression import fit_scale
 from .traits import BINARY, Trait
 
+if TYPE_CHECKING:
+    from .kin import Ties
+
 log = logging.getLogger(__name__)
 
 VALIDATION_SHARE = 0.2
+_SMALL_FAMILY = 10  # people. A larger one validates only if it is a third of the set at most.
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Split:
     train: Labelled
     validation: Labelled
     covariates: Covariates = field(default_factory=Covariates)
+    ties: "Ties | None" = None
 
     @property
     def trait(self) -> Trait:
@@ -40,7 +46,7 @@ class Split:
             replace(part, offset=(part.covariates @ coefficients).astype(np.float32))
             for part in (self.train, self.validation)
         )
-        return Split(train, validation, self.covariates.with_coefficients(coefficients))
+        return Split(train, validation, self.covariates.with_coefficients(coefficients), self.ties)
 
     def beside(self, train: np.ndarray, validation: np.ndarray) -> "Split":
         """With the coefficients to use beside a score in units of its own, given for each part's people.
@@ -87,11 +93,11 @@ class Phenotypes:
         return {name: value for name, value in vars(self).items() if name not in self.inputs()}
 
 
-def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0) -> Split:
+def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0, data: Dataset | None = None) -> Split:
     """The training and validation people among `ids`.
 
     If the file names no validation people, they are a fifth of the training people: of the cases and of the
-    controls, if the trait has those.
+    controls, if the trait has those. Given their `data`, no copy of a training person validates.
     """
     path = as_source(given.pheno, "pheno")
     trait = given.trait
@@ -111,8 +117,7 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0) -> Split
     used = np.isin(parts, ["train", "validation"])
     values, quantitative = read_trait(people, used, trait, given.coding)
 
-    validation = parts == "validation"
-    if not validation.any():
+    if not (parts == "validation").any():
         log.log(
             logging.WARNING if split_column else logging.INFO,
             "No validation people are named, so they are a random %.0f%% of the training people. "
@@ -120,9 +125,8 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0) -> Split
             "and so are the choices that rest on them. `genoprep split` sets validation people aside first.",
             100 * VALIDATION_SHARE,
         )
-        validation = _draw_validation(values, quantitative, seed)
-    used &= ~np.isnan(values)
-    training, validation = used & ~validation, used & validation
+    training, validation, ties = _separate(values, quantitative, parts, seed, data)
+    used = training | validation
     for name, chosen in ("training", training), ("validation", validation):
         log.info(
             "%s: %s.", name.capitalize(), describe_values(path, values[chosen], quantitative, trait, name)
@@ -135,10 +139,10 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0) -> Split
     train, held = (
         Labelled(np.flatnonzero(x), labels[x], kind, matrix[x[used]]) for x in (training, validation)
     )
-    split = Split(train, held)
+    split = Split(train, held, ties=ties)
     if terms.names:
         terms = terms.fit(train)
-        split = Split(train, held, terms).with_coefficients(terms.coefficients)
+        split = Split(train, held, terms, ties).with_coefficients(terms.coefficients)
         reached = kind.measure(held.labels, terms.alone(held.covariates))
         log.info(
             "Covariates: %s. Alone they reach validation %s %.4f.",
@@ -147,17 +151,13 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0) -> Split
             reached,
         )
     if held_out := int((parts == "test").sum()):
-        log.info(
-            "%s test people are held out. IDs cannot show whether they were in the GWAS that chose the "
-            "variants or are related to training people; either inflates test results.",
-            f"{held_out:,}",
-        )
+        log.info("%s test people are held out.", f"{held_out:,}")
     return split
 
 
-def random_split(values: np.ndarray, quantitative: bool, seed: int) -> Split:
+def random_split(values: np.ndarray, quantitative: bool, seed: int, data: Dataset) -> Split:
     """As `read_split` makes it, for values in memory: 0 and 1, or quantities."""
-    validation = _draw_validation(values, quantitative, seed)
+    _, validation, _ = _separate(values, quantitative, np.full(len(values), "train"), seed, data)
     if quantitative and not np.ptp(values[validation]):  # few people, few values: spread the draw over them
         ranks = np.linspace(0, len(values) - 1, validation.sum()).round().astype(int)
         validation = np.isin(np.arange(len(values)), np.argsort(values, kind="stable")[ranks])
@@ -191,11 +191,57 @@ def _as_labels(values: np.ndarray, training: np.ndarray, quantitative: bool) -> 
     return kind, ((values - kind.mean) / kind.sd).astype(np.float32)
 
 
-def _draw_validation(values: np.ndarray, quantitative: bool, seed: int) -> np.ndarray:
-    """Marks a random fifth of those with a value: of the cases and of the controls, if there are those."""
+def _separate(
+    values: np.ndarray, quantitative: bool, parts: np.ndarray, seed: int, data: Dataset | None
+) -> "tuple[np.ndarray, np.ndarray, Ties | None]":
+    """Marks the training and the validation people, of those with a value."""
+    used, is_named = ~np.isnan(values), (parts == "validation").any()
+    validation = used & (parts == "validation") if is_named else _draw_validation(values, quantitative, seed)
+    if data is None:
+        return used & ~validation, validation, None
+
+    from . import kin  # which loads numba
+
+    found = kin.search(data, used & ~validation, within=not is_named)
+    if not is_named and len(found.pairs):
+        wanted = validation.sum()
+        for groups in kin.groupings(found, used):
+            validation = _draw_validation(values, quantitative, seed, groups)
+            if validation.sum() >= 0.9 * wanted:
+                break
+    training = used & ~validation
+    copies = validation & kin.copies_of(found, training)
+    if copies.any() and (copies == validation).all():
+        problem = "every validation person is a copy of a training person."
+        raise InputError(data.name, f"{problem} Make the split with `genoprep split --genotypes`.")
+    return training, validation & ~copies, kin.describe(found, training, validation & ~copies, parts)
+
+
+def _draw_validation(
+    values: np.ndarray, quantitative: bool, seed: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Marks a random fifth of those with a value: of the cases and of the controls, if there are those.
+
+    People with one code in `groups` are marked together, where there is room for them.
+    """
     rng = np.random.default_rng(seed)
-    status, chosen = values * 0 if quantitative else values, np.zeros(len(values), bool)
+    status, places, room = values * 0 if quantitative else values, np.full(len(values), np.inf), np.zeros(2)
     for label in (0, 1):
         rows = rng.permutation(np.flatnonzero(status == label))
-        chosen[rows[: max(3 if quantitative else 1, round(VALIDATION_SHARE * len(rows)))]] = True
-    return chosen
+        room[label] = max(3 if quantitative else 1, round(VALIDATION_SHARE * len(rows))) if len(rows) else 0
+        places[rows] = np.arange(len(rows)) / room[label]
+    if groups is None:
+        return places < 1
+
+    rows = np.flatnonzero(np.isfinite(places))
+    _, leaders, group = np.unique(groups[rows], return_index=True, return_inverse=True)
+    sizes = np.column_stack([np.bincount(group, status[rows] == label) for label in (0, 1)])
+    taken, largest, wanted = np.zeros(len(sizes), bool), max(_SMALL_FAMILY, room.sum() / 3), room.copy()
+    for each in np.argsort(places[rows[leaders]], kind="stable"):
+        fits = (sizes[each] <= room) | (room == wanted)  # no class stays empty for want of a small group
+        if fits.all() and sizes[each].sum() <= largest:
+            taken[each] = True
+            room = np.maximum(room - sizes[each], 0)
+        if not room.any():
+            break
+    return np.isin(np.arange(len(values)), rows[taken[group]])

@@ -9,7 +9,6 @@ import torch
 
 from ..base.errors import UserError
 from ..base.outputs.manifest import new_manifest
-from ..base.people.hashes import hash_people
 from ..data.dataset import Dataset, select_variants, with_ids
 from ..data.split import Phenotypes, Split
 from ..network.auto.model import AutoVader
@@ -22,6 +21,7 @@ from .checkpoints import Checkpoints, check_identity, checksums
 from .destination import Destination
 from .method import Fitted, Job, Method
 from .model import Model, open_run
+from .people import record_people
 from .prediction.likeness import fit_likeness
 from .prediction.table import LEAST_PEOPLE
 from .vader import VaderMethod
@@ -57,12 +57,11 @@ def fit_model(method: Method, job: Job, phenotypes: Phenotypes | None = None, **
         build=data.manifest.get("build"),
         window_bp=data.manifest.get("window_bp"),
         **facts | fitted.facts | calibration | described,
+        kin=job.split.ties and job.split.ties.facts,
         warnings=warnings,
     )
     model = Model(manifest, with_ids(variants, data.variants))
-    parts = {"train": split.train, "validation": split.validation} if len(split.validation) else {}
-    people = [(data.ids[row], name) for name, part in parts.items() for row in part.rows]
-    model.people = hash_people(pl.DataFrame(people, {"IID": pl.String, "split": pl.String}, orient="row"))
+    model.people = record_people(data, variants, job.split)
     model._weights, model._percentiles, model.tables = fitted.weights, percentiles, fitted.tables
     if model.diverged and not job.checkpoints.folder:
         log.warning(

@@ -14,7 +14,7 @@ from ..base.errors import InputError, UserError
 from ..base.outputs import kinds
 from ..base.outputs.manifest import FORMAT_VERSIONS, MANIFEST, read_manifest, save_manifest
 from ..base.outputs.staging import claim, staged
-from ..base.people.hashes import HASHES, hash_people, recognise
+from ..base.people.hashes import HASHES, hash_people
 from ..base.sources import StrPath, TableLike
 from ..base.tables.text import read_tsv, write_tsv
 from ..data.alignment import LOW_COVERAGE, align_variants
@@ -23,6 +23,7 @@ from ..data.dosages import Standardisation
 from ..data.results import Result
 from .baselines import FROM_EFFECTS
 from .calibration import Calibration
+from .people import PEOPLE, recognise_ids
 from .percentiles import Percentiles
 from .track_record import Darth, TrackRecord
 
@@ -147,25 +148,27 @@ class Model:
     def people(self) -> pl.DataFrame:
         """A salted `hash` of the ID, and the `split`, of those who trained and validated the model.
 
+        Others of the dataset are there if their `kin` is `copy` or `relative` to those.
         It is empty if the run's `people.tsv` was deleted, which a run may be shared without.
         """
-        columns = HASHES | {"split": pl.String}
         if not (path := self._file("people.tsv")).exists():
-            return pl.DataFrame(schema=columns)
-        table = read_tsv(path, {"split": pl.String}, HASHES | {"IID": pl.String})
+            return pl.DataFrame(schema=PEOPLE)
+        table = read_tsv(path, {"split": pl.String}, PEOPLE | {"IID": pl.String})
         table = hash_people(table.fill_null("")) if "IID" in table else table  # as in version 1
-        if missing := columns.keys() - set(table.columns):
+        if missing := HASHES.keys() - set(table.columns):
             raise InputError(
                 path, f"lacks the column {min(missing)}. Copy the run again, or delete this file."
             )
-        return table.select(*columns)
+        table = pl.concat([pl.DataFrame(schema=PEOPLE), table], how="diagonal")
+        return table.with_columns(pl.all().replace("NA", None))
 
     def recognise(self, ids: Sequence[str]) -> pl.DataFrame:
-        """`IID` and `split` for each of `ids`: `train` or `validation` if the model has seen that ID."""
-        known = recognise(self.people, ids)
-        return pl.DataFrame({"IID": ids}, {"IID": pl.String}).join(
-            known, "IID", "left", maintain_order="left"
-        )
+        """`IID`, `split` and `kin` for each of `ids`.
+
+        `split` is `train` or `validation` if the model has seen that ID. `kin` is `copy` for a copy of such a
+        person, and `relative` for a close relative of a training person, as far as the fit's dataset showed.
+        """
+        return recognise_ids(self.people, list(ids))
 
     @cached_property
     def tables(self) -> dict[str, pl.DataFrame]:

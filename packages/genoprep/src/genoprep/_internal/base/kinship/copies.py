@@ -27,7 +27,7 @@ def find_copies(whole: Measure) -> pl.DataFrame | None:
     """
     measure = Measure(whole.calls[:_CHUNKS], whole.is_king)
     n_pairs = max(1, measure.n_people * (measure.n_people - 1) // 2)
-    chance = _log_chance(measure)
+    chance = measure.log_chance
     if chance[0] > np.log(_CHANCE / n_pairs):
         return None
 
@@ -59,15 +59,6 @@ def _differ(measure: Measure, first: np.ndarray, second: np.ndarray) -> np.ndarr
     counts = count(measure.calls, first, second)
     differ = 1 - 2 * measure.kinship(first, second, counts)
     return np.where((counts.distance == 0) & (counts.sites > 0), 0, differ)
-
-
-def _log_chance(measure: Measure) -> np.ndarray:
-    """The log of the chance that two people are at most 0, 1, 2, … apart, from the genome's parts."""
-    chances = np.ones(1)
-    for distances in measure.parts:
-        seen = np.bincount(np.r_[0, distances])  # a match is never ruled out
-        chances = np.convolve(chances, seen / seen.sum())
-    return np.log(np.cumsum(chances))
 
 
 def _candidates(measure: Measure) -> Iterator[Pairs]:

@@ -95,6 +95,15 @@ class Measure:
         linked = both > 10 + expected + 0.25 * (np.minimum(each[1:], each[:-1]) - expected)
         return np.add.reduceat(distances, np.flatnonzero(np.r_[True, ~linked]))
 
+    @cached_property
+    def log_chance(self) -> np.ndarray:
+        """The log of the chance that two people are at most 0, 1, 2, … apart."""
+        chances = np.ones(1)
+        for distances in self.parts:
+            seen = np.bincount(np.r_[0, distances])  # a match is never ruled out
+            chances = np.convolve(chances, seen / seen.sum())
+        return np.log(np.cumsum(chances))
+
     @property
     def is_one_region(self) -> bool:
         """Or so few that people match throughout by chance."""

@@ -18,6 +18,7 @@ from ...data.covariates import Given
 from ...data.dataset import Dataset, DatasetLike
 from ...data.incidence import OLDEST, read_incidence
 from ...network.world import World, joined
+from ..people import recognise_people
 from ..risk import choose_ages
 from ..scoring import Predictor
 from ..variance import contributions
@@ -114,7 +115,7 @@ def predict_cohort(
             model.calibration, model._percentiles, genetic, moderation, covariates, coverage, unlike,
             standing, request.prevalence, ages,
         )  # fmt: skip
-        table, people = prediction.table(), model.recognise(data.ids)
+        table, people = prediction.table(), recognise_people(model.people, data, model.variants)
         if model.calibration.line and not request.prevalence:
             log.info(
                 "A probability is not an absolute risk: it is for %s. See --prevalence and --incidence.",

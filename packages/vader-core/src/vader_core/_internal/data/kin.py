@@ -1,0 +1,97 @@
+"""The copies and close relatives in a dataset, as they bear on a split."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..base.kinship.calls import pack_informative
+from ..base.kinship.kin import Kin, connect, find_kin
+from ..base.kinship.king import FIRST_DEGREE, SECOND_DEGREE
+from ..base.threads import default_threads
+from .dataset import Dataset
+from .dosages import VariantMajor
+
+log = logging.getLogger(__name__)
+
+COPY, RELATIVE = "copy", "relative"
+_MOST_PAIRS = 1e9  # beyond this, only the first degree is sought, which takes fewer variants
+
+
+@dataclass(frozen=True)
+class Ties:
+    """What the genotypes show of a split."""
+
+    labels: np.ndarray  # for each person of the dataset: COPY, RELATIVE or ""
+    facts: dict[str, Any]  # for the manifest
+
+
+def search(data: Dataset, training: np.ndarray, *, within: bool) -> Kin:
+    """All copies, and the close relatives of `training`: among the others, or also `within`."""
+    inside, outside = np.flatnonzero(training), np.flatnonzero(~training)
+    groups = (np.arange(len(training)), None) if within else (outside, inside)
+    n_pairs = len(training) ** 2 / 2 if within else len(inside) * len(outside)
+    least = FIRST_DEGREE if n_pairs > _MOST_PAIRS else SECOND_DEGREE
+    return find_kin(_informative_calls(data), *groups, least=least, threads=default_threads())
+
+
+def groupings(kin: Kin, used: np.ndarray) -> list[np.ndarray]:
+    """Codes of the `used` people to keep together: first with every tie, and last with copies alone."""
+    leaders, everyone = kin.groups(copies_only=True), np.arange(len(used))
+    pairs = kin.pairs.filter(used[kin.pairs["first"]] & used[kin.pairs["second"]])
+    closer = (pairs.filter(pl.col("kinship") > bound) for bound in (0, FIRST_DEGREE, 0.25, 0.3, 1))
+    return [connect(len(used), np.r_[x["first"], everyone], np.r_[x["second"], leaders]) for x in closer]
+
+
+def copies_of(kin: Kin, people: np.ndarray) -> np.ndarray:
+    """Marks the others who are copies of these `people`."""
+    groups = kin.groups(copies_only=True)
+    return np.isin(groups, groups[people]) & ~people
+
+
+def relatives_of(kin: Kin, people: np.ndarray) -> np.ndarray:
+    """Marks the others who are paired with one of these `people`."""
+    first, second = kin.pairs["first"].to_numpy(), kin.pairs["second"].to_numpy()
+    related = np.zeros(len(people), bool)
+    related[np.r_[first[people[second]], second[people[first]]]] = True
+    return related & ~people
+
+
+def describe(kin: Kin, training: np.ndarray, validation: np.ndarray, parts: np.ndarray) -> Ties:
+    """Label and count the ties to the people whom the fit sees. `parts` is what the user's table says."""
+    copies = copies_of(kin, training | validation)
+    relatives = relatives_of(kin, training) & ~copies
+    facts: dict[str, Any] = {
+        "tells_copies": kin.tells_copies,
+        "threshold": kin.threshold and round(kin.threshold, 4),
+    }
+    for name, people in ("validation", validation | (parts == "validation")), ("test", parts == "test"):
+        n_copies, n_relatives = int((copies & people).sum()), int((relatives & people).sum())
+        facts[name] = {"people": int(people.sum()), "copies": n_copies, "relatives": n_relatives}
+        if n_copies:
+            log.warning(
+                "%s of the %s %s people are copies of people whom the model is fitted on. They are left out "
+                "of the %s results.", f"{n_copies:,}", f"{people.sum():,}", name, name,
+            )  # fmt: skip
+        if n_relatives:
+            log.log(
+                logging.WARNING if n_relatives > 0.02 * people.sum() else logging.INFO,
+                "%s of the %s %s people have a close relative among the training people, which inflates "
+                "their results. `genoprep split --genotypes` keeps relatives together.",
+                f"{n_relatives:,}", f"{people.sum():,}", name,
+            )  # fmt: skip
+    if kin.threshold is None:
+        unknown = "relatives" if kin.tells_copies else "copies or relatives"
+        log.info("The variants are too few to tell %s of the training people from chance.", unknown)
+    return Ties(np.select([copies, relatives], [COPY, RELATIVE], ""), facts)
+
+
+def _informative_calls(data: Dataset) -> np.ndarray:
+    autosomal = ~data.variants["variant"].str.contains("^(X|Y|MT):").to_numpy()
+    columns = np.flatnonzero(autosomal if autosomal.any() else ~autosomal)
+    dosages: Any = data.dosages
+    if isinstance(dosages, VariantMajor):
+        return pack_informative(dosages.array.T, columns=dosages.records[columns])
+    return pack_informative(dosages, columns=columns)

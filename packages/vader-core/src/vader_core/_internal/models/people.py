@@ -1,0 +1,84 @@
+"""A run's `people.tsv`: whom the model has seen, and who is tied to them. It names nobody."""
+
+from hashlib import blake2b
+
+import numpy as np
+import polars as pl
+
+from ..base.people.hashes import HASHES, hash_people, recognise
+from ..base.stored import MISSING, SCALE, release
+from ..data.dataset import Dataset, select_variants
+from ..data.split import Split
+
+KNOWN = {"split": pl.String, "kin": pl.String}
+PEOPLE = HASHES | KNOWN | {"digest": pl.String}
+
+_MOST_VARIANTS = 512
+_LEAST_BITS = 64  # of chance against two people's match: then nobody can guess the calls behind a digest
+_LEAST_CALLED = 0.9
+_SAMPLE = 300
+_BLOCK = 2048  # people
+
+
+def record_people(data: Dataset, variants: pl.DataFrame, split: Split) -> pl.DataFrame:
+    """`variants` are the run's, with their `sd`. A fit without phenotypes has seen nobody."""
+    if not len(split.validation):
+        return pl.DataFrame(schema=PEOPLE)
+    parts = np.full(len(data.ids), "", object)
+    parts[split.train.rows], parts[split.validation.rows] = "train", "validation"
+    labels = split.ties.labels if split.ties else np.full(len(parts), "")
+    people = pl.DataFrame({"IID": data.ids, "split": parts.tolist(), "kin": labels.tolist()}).with_row_index(
+        "row"
+    )
+    people = hash_people(people.filter((parts != "") | (labels != "")))
+    digests = pl.Series([None] * len(parts), dtype=pl.String)
+    if _are_distinctive(marked := _marked(data, variants), split.train.rows):
+        digests = _digests(marked, people["salt"][0])
+    seen = pl.when(pl.col("split") != "").then(digests.gather(people["row"]))
+    return people.select(*HASHES, pl.col(*KNOWN).replace("", None), digest=seen)
+
+
+def recognise_ids(people: pl.DataFrame, ids: list[str]) -> pl.DataFrame:
+    """`IID`, `split` and `kin` for each of `ids`."""
+    known = recognise(people.drop("digest"), ids)
+    return pl.DataFrame({"IID": ids}, {"IID": pl.String}).join(known, "IID", "left", maintain_order="left")
+
+
+def recognise_people(people: pl.DataFrame, data: Dataset, variants: pl.DataFrame) -> pl.DataFrame:
+    """As `recognise_ids`. Whoever has the very calls of someone seen, under another ID, is a copy too."""
+    known, seen = recognise_ids(people, data.ids), people["digest"].drop_nulls()
+    if seen.is_empty():
+        return known
+    same = _digests(_marked(data, variants), people["salt"][0]).is_in(seen.implode())
+    return known.with_columns(
+        kin=pl.when(same & known["split"].is_null()).then(pl.lit("copy")).otherwise("kin")
+    )
+
+
+def _marked(data: Dataset, variants: pl.DataFrame) -> Dataset:
+    """With the variants that go into a digest."""
+    varying = variants.filter(pl.col("sd") > 0)
+    return select_variants(data, varying.gather_every(max(1, -(-len(varying) // _MOST_VARIANTS))))
+
+
+def _are_distinctive(marked: Dataset, rows: np.ndarray) -> bool:
+    from ..base.kinship.calls import pack_informative, spread  # which loads numba
+    from ..base.kinship.measure import Measure
+
+    measure = Measure(pack_informative(marked.dosages[rows[spread(len(rows), _SAMPLE)]]), is_king=True)
+    return bool(measure.log_chance[0] < -_LEAST_BITS * np.log(2))
+
+
+def _digests(marked: Dataset, salt: str) -> pl.Series:
+    """Of each person's dosages, rounded to calls. Null for one who lacks many."""
+    stored = np.arange(256)
+    rounded = np.where(stored == MISSING, 3, np.rint(stored / SCALE)).astype(np.uint8)
+    digests: list[str | None] = []
+    for start in range(0, len(marked.ids), _BLOCK):
+        calls = np.ascontiguousarray(rounded[marked.dosages[start : start + _BLOCK]])
+        release(marked.dosages.array)  # type: ignore[attr-defined]
+        for own, enough in zip(calls, (calls < 3).mean(axis=1) >= _LEAST_CALLED, strict=True):
+            digests.append(
+                blake2b(own.data, key=salt.encode(), digest_size=10).hexdigest() if enough else None
+            )
+    return pl.Series(digests, dtype=pl.String)
