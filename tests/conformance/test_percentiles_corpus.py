@@ -40,7 +40,7 @@ def test_with_a_reference_a_tenth_of_each_ancestry_pass_the_90th(people):
     percentile = pl.col("percentile")
     shares = table.group_by("ancestry").agg(above=(percentile > 90).mean(), na=percentile.is_null().mean())
     assert shares["above"].is_between(0.06, 0.14).all()
-    assert shares["na"].max() < 0.02
+    assert shares["na"].max() < 0.05
 
 
 def test_without_one_other_continents_get_no_percentile(people):

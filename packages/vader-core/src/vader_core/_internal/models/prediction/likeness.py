@@ -9,21 +9,19 @@ from ...base.stored import MISSING, SCALE
 from ...data.columns import people_blocks
 from ...data.dataset import Dataset
 
-_MARKERS, _FEWEST_MARKERS = 8192, 50  # fewer show no ancestry, only a rare risk genotype
+_MARKERS, _FEWEST_MARKERS = 32_768, 50  # fewer show no ancestry, only a rare risk genotype
 _MOST_PEOPLE = 4000  # to set a limit by
 _SPREADS = 3.5
 _LEAST_EXCESS = 1.05  # of the median: under half of what parts continents, and more than parts countries
 
-_DOSAGE = np.where(np.arange(256) == MISSING, 0, np.arange(256) / SCALE).astype(np.float32)
-# The mean square of a genotype that lies between two calls, so that imputed and sequenced people compare.
-_SQUARE = np.interp(_DOSAGE, [0, 1, 2], [0, 1, 4]).astype(np.float32)
+_RARE = 0.1  # added to a variance before it is divided by, so that no rare allele decides
 
 
-def choose_markers(variants: pl.DataFrame, usable: np.ndarray) -> np.ndarray:
-    """Some thousands of the `usable` variants, spread evenly. Men's X would make them look inbred."""
+def choose_markers(variants: pl.DataFrame, usable: np.ndarray, most: int = _MARKERS) -> np.ndarray:
+    """Up to `most` of the `usable` variants, spread evenly. Men's X would make them look inbred."""
     autosomal = ~variants["variant"].str.contains("^(X|Y|MT):").to_numpy()
     columns = np.flatnonzero(usable & autosomal)
-    return columns[np.linspace(0, len(columns) - 1, min(len(columns), _MARKERS)).astype(np.intp)]
+    return columns[np.linspace(0, len(columns) - 1, min(len(columns), most)).astype(np.intp)]
 
 
 def distances(stored: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -31,11 +29,15 @@ def distances(stored: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
     The distance is over what chance gives at those frequencies, so it is about 1 + the person's drift.
     """
-    expected = np.broadcast_to(expected.astype(np.float32), stored.shape)
-    seen = expected * (stored != MISSING)
-    square, cross = np.einsum("pv,pv->p", seen, seen), np.einsum("pv,pv->p", _DOSAGE.take(stored), seen)
-    found, chance = _SQUARE.take(stored).sum(axis=1) - 2 * cross + square, seen.sum(axis=1) - square / 2
-    called = np.count_nonzero(stored != MISSING, axis=1)
+    expected, dosages, seen = expected.astype(np.float32), stored * np.float32(1 / SCALE), stored != MISSING
+    variance = expected * (1 - expected / 2)
+    weights, called = 1 / (variance + _RARE), np.count_nonzero(seen, axis=1)
+    weights = weights if seen.all() else weights * seen
+    # Between two calls, the genotype's mean square is on the line that joins theirs: d + 2 max(d − 1, 0).
+    # So imputed and sequenced people compare.
+    found = np.vecdot(dosages, weights * (1 - 2 * expected)) + np.vecdot(weights, expected**2)
+    found += 2 * (np.vecdot(np.maximum(dosages, 1, out=dosages), weights) - weights.sum(axis=-1))
+    chance = np.vecdot(weights, variance)
     distance = np.where(called < _FEWEST_MARKERS, 0, found / np.maximum(chance, 1e-6))
     return np.column_stack([distance, called / max(stored.shape[1], 1)]).astype(np.float64)
 

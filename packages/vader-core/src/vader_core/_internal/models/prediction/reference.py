@@ -20,10 +20,11 @@ from .likeness import Likeness, choose_markers, distances
 
 log = logging.getLogger(__name__)
 
+_MARKERS = 16_384
 _MOST_PEOPLE = 4000  # a larger panel is sampled
 _LEAST_CALLED, _LEAST_MAF = 0.5, 0.02
 _NEIGHBOURS, _MOST_R2 = 32, 0.2
-_ABOVE_NOISE = 1.5  # times the largest eigenvalue that chance gives
+_ABOVE_NOISE = 1.5  # times as far as chance lifts the largest eigenvalue above the mean
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Axes:
     loadings: np.ndarray  # markers × components: the standard scores that a component of 1 predicts
 
     @classmethod
-    def fit(cls, markers: np.ndarray, stored: np.ndarray) -> tuple["Axes", np.ndarray]:
-        """Also returns the panel's components, as if each person were projected like a new one.
+    def fit(cls, markers: np.ndarray, stored: np.ndarray) -> tuple["Axes", np.ndarray, np.ndarray]:
+        """Also returns the panel's components: as fitted, and as if each person were projected like a new one.
 
         A component that chance could give is left out: it would only take away from the score itself.
         """
@@ -45,10 +46,11 @@ class Axes:
         scores, people = scores[:, kept], len(stored)
         gram = (scores @ scores.T).astype(np.float64)
         values, vectors = eigh(gram, subset_by_index=[people - COMPONENTS, people - 1])
-        real = values > _ABOVE_NOISE * (people**0.5 + max(len(kept), 1) ** 0.5) ** 2
+        fewer, more = sorted([people, len(kept)])
+        real = values > more + _ABOVE_NOISE * (fewer + 2 * (fewer * more) ** 0.5)
         values, vectors = values[real], vectors[:, real] * people**0.5
         axes = cls(markers[kept], panel.of(kept), scores.T @ vectors / people)
-        return axes, vectors * (1 - gram.diagonal()[:, None] / values).clip(0)
+        return axes, vectors, vectors * (1 - gram.diagonal()[:, None] / values).clip(0)
 
     def project(self, stored: np.ndarray) -> np.ndarray:
         """By least squares on the markers that each person has."""
@@ -95,16 +97,17 @@ class Reference:
         called = [(block != MISSING).mean(axis=1) for _, block in variant_blocks(data, everything, rows)]
         self.lacking = np.concatenate(called) < _LEAST_CALLED
         mean = fit_standardisation(data, everything, rows).mean
-        markers = choose_markers(data.variants, ~self.lacking & (abs(mean - 1) < 1 - 2 * _LEAST_MAF))
+        markers = choose_markers(
+            data.variants, ~self.lacking & (abs(mean - 1) < 1 - 2 * _LEAST_MAF), _MARKERS
+        )
         self.data, self.rows = data, rows
-        self.axes, self.components = Axes.fit(markers, _gather(data, markers, rows))
+        self.axes, self.components, projected = Axes.fit(markers, _gather(data, markers, rows))
         self.frequencies = self._regress(mean)
-        self.markers = choose_markers(data.variants, ~self.lacking)
+        self.markers = choose_markers(data.variants, ~self.lacking, _MARKERS)
 
         scores, measured, _ = self._measure(data, rows, self.components, rescale=False)
-        self.adjustment = Adjustment.fit(scores, self.components)
-        leverage = (1 + np.square(self.components).sum(axis=1)) / len(rows)
-        measured[:, 0] *= (1 + leverage) / np.maximum(1 - leverage, 0.5)
+        self.adjustment = Adjustment.fit(scores, projected)
+        measured[:, 0] /= np.maximum(1 - self._leverage(self.components), 0.5)
         self.likeness = Likeness.fit(measured)
         log.info(
             "Percentiles are among %s unrelated people of %s, with %d components of ancestry.",
@@ -117,9 +120,14 @@ class Reference:
             [self.axes.project(b) for b in people_blocks(data, self.axes.markers, rows)]
         )
         scores, measured, left_sd = self._measure(data, rows, components, rescale=True)
+        measured[:, 0] /= 1 + self._leverage(components)
         unlike = self.likeness.is_unlike(measured)
         z = np.where(unlike, np.nan, self.adjustment.z(scores, components) / left_sd)
         return Standing(z, self.adjustment.percentile(z), unlike)
+
+    def _leverage(self, components: np.ndarray) -> np.ndarray:
+        """The error of a person's expected dosages, as a share of their variance."""
+        return (1 + np.square(components).sum(axis=1)) / len(self.rows)
 
     def _regress(self, mean: np.ndarray) -> np.ndarray:
         """(1 + components) × variants: the lines that give a person's expected dosages."""
@@ -171,7 +179,7 @@ class Reference:
 
 def _unrelated(data: Dataset, rows: np.ndarray) -> np.ndarray:
     if len(rows) >= LEAST_PEOPLE:
-        markers = choose_markers(data.variants, np.ones(len(data.variants), bool))
+        markers = choose_markers(data.variants, np.ones(len(data.variants), bool), _MARKERS)
         rows = rows[find_kin(pack_informative(_gather(data, markers, rows))).unrelated()]
     if (people := len(rows)) < LEAST_PEOPLE:
         raise InputError(
