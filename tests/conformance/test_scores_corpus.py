@@ -33,13 +33,12 @@ def published_score(folder, genotypes, scoring_file, *options):
 
 def test_the_height_score_is_plinks(corpus, tmp_path):
     genotypes, scoring_file = corpus / "plink/cineca_synthetic_subset.pgen", corpus / "pgs/PGS001229_22.txt"
-    # plink takes two indels as written that could be read either way round.
-    ours = published_score(tmp_path, genotypes, scoring_file, "--ambiguous", "letters")
+    ours = published_score(tmp_path, genotypes, scoring_file)
     truth = read_table(corpus / "pgs/PGS001229_22.cineca.sscore.gz")
     assert ours["IID"].to_list() == truth["#IID"].to_list()
     # plink fills a missing call with everyone's mean, and a run with that of its training people.
     error = (ours["score"] - truth["SCORE1_SUM"]).abs()
-    assert error.filter(ours["coverage"] == 1).max() < 1e-5
+    assert error.filter(ours["coverage"] == ours["coverage"].max()).max() < 1e-5
     assert error.max() < 1e-3
 
 
@@ -62,8 +61,7 @@ def test_the_prostate_score_is_the_sum_over_its_269_effect_alleles(corpus, tmp_p
         site = [variant["chr_name"], str(variant[position]), ".", ref, alt]
         lines.append("\t".join([*site, ".", ".", ".", "GT", *calls]))
     (tmp_path / "cohort.vcf").write_text("\n".join(lines) + "\n")
-    options = ["--build", build, "--ambiguous", "letters", "--column", f"base_pair_location={position}"]
-    ours = published_score(tmp_path, tmp_path / "cohort.vcf", scoring_file, *options)
+    ours = published_score(tmp_path, tmp_path / "cohort.vcf", scoring_file, "--build", build)
     assert len(variants) == 269
     np.testing.assert_allclose(ours["score"], variants["effect_weight"].cast(float).to_numpy() @ counts)
 

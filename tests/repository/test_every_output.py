@@ -32,6 +32,7 @@ genoprep harmonize --sumstats {GWAS} --cohort store -o harmonized.tsv.zst
 genoprep clump --sumstats {GWAS} --ld store -o clumps.tsv
 genoprep liftover {GWAS} --chain same.chain -o lifted.tsv
 genoprep liftover list.txt --chain same.chain -o moved.txt
+genoprep score store --weights {GWAS} -o published.tsv
 genoprep qc store -o qc.tsv
 genoprep export store -o dosages.tsv
 genoprep gwas store {TRAIT} -o gwas.tsv

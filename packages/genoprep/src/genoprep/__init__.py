@@ -26,6 +26,7 @@ __all__ = [
     "prepare",
     "qc",
     "read_effects",
+    "score",
     "simulate",
     "split",
     "sumstats",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from ._internal.commands.prepare import prepare
     from ._internal.commands.qc import qc
     from ._internal.commands.read_effects import read_effects
+    from ._internal.commands.score import score
     from ._internal.commands.simulate import simulate
     from ._internal.commands.split import split
     from ._internal.commands.sumstats import sumstats

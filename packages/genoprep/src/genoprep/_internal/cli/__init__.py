@@ -9,7 +9,7 @@ from . import population, preparation
 @click.group(cls=Program)
 @click.version_option(package_name="genoprep")
 def main() -> None:
-    """Turn genotypes and GWAS summary statistics into patch sets for vader-core.
+    """Turn genotypes and GWAS summary statistics into patch sets for vader-core, or into scores.
 
     GENOTYPES are one or many VCF, BCF, BGEN, .bed or .pgen files, raw data of 23andMe or AncestryDNA, or a
     genoprep folder.
@@ -27,6 +27,7 @@ for command in (
     preparation.harmonize,
     preparation.clump,
     preparation.patchify,
+    preparation.score,
     population.pca,
     population.ancestry,
     population.kinship,

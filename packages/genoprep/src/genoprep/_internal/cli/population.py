@@ -10,7 +10,7 @@ import genoprep
 from ..base.cli import options
 from ..genotypes.files import GenotypeFiles
 from ..selection import defaults
-from .reading import CohortCommand, Files, genotypes
+from .reading import CohortCommand, Files, as_reference, genotypes
 
 
 def _components(*, reference_required: bool) -> options.Decorator:
@@ -28,11 +28,6 @@ def _components(*, reference_required: bool) -> options.Decorator:
     )
 
 
-def _reference(paths: list[Path], keep: Path | None, cohort: GenotypeFiles) -> GenotypeFiles:
-    """Only the options that are about the species or the machine carry over from the cohort."""
-    return GenotypeFiles(paths, keep=keep, human=cohort.human, fasta=cohort.fasta, threads=cohort.threads)
-
-
 @click.command(cls=CohortCommand)
 @options.output("FILE", "The table to write: IID, PC1, PC2, … Loadings and variances land beside it.")
 @_components(reference_required=False)
@@ -43,7 +38,7 @@ def pca(
     """Compute principal components, or project onto those of a reference."""
     if reference_keep and not reference:
         raise click.UsageError("--reference-keep applies to --reference.")
-    panel = _reference(reference, reference_keep, genotypes) if reference else None
+    panel = as_reference(reference, reference_keep, genotypes) if reference else None
     genoprep.pca(genotypes, reference=panel, **given)
 
 
@@ -57,7 +52,7 @@ def ancestry(
     genotypes: GenotypeFiles, reference: list[Path], reference_keep: Path | None, **given: Any
 ) -> None:
     """Assign each person the nearest ancestry of a labelled reference, and plot them."""
-    panel = _reference(reference, reference_keep, genotypes)
+    panel = as_reference(reference, reference_keep, genotypes)
     genoprep.ancestry(genotypes, reference=panel, id_column=genotypes.id_column, **given)
 
 

@@ -1,4 +1,4 @@
-"""The commands that lead from genotype files and summary statistics to patch sets."""
+"""The commands that lead from genotype files and summary statistics to patch sets and scores."""
 
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,9 @@ import click
 import genoprep
 
 from ..base.cli import options
+from ..genotypes.files import GenotypeFiles
 from ..selection import defaults
-from .reading import CohortCommand, Files, Read, fasta, genotypes, human, reading
+from .reading import CohortCommand, Files, Read, as_reference, fasta, genotypes, human, reading
 
 
 def _field_names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -47,6 +48,7 @@ _columns = options.option(
     callback=_field_names,
 )
 _sumstats = options.together(options.file("--sumstats", "GWAS summary statistics.", required=True), _columns)
+_absent_as_ref = options.switch("--absent-as-ref", "Read sites that a sequencing VCF leaves out as REF.")
 _variants = options.file("--variants", "Only the variants in this list.")
 _cohorts = options.option(
     "--cohort", "One cohort's files.", keyword="cohorts", type=Files(), required=True, multiple=True
@@ -200,7 +202,7 @@ def clump(read: Read, ld: list[Path], **given: Any) -> None:
 @options.number(
     "--min-coverage", f"Stop below this share of the score. Default: {defaults.MIN_COVERAGE} with --like."
 )
-@options.switch("--absent-as-ref", "Read sites that a sequencing VCF leaves out as REF.")
+@_absent_as_ref
 @options.switch("--ignore-frequencies", "Go on if many frequencies mirror those of --like.")
 @_columns
 @_matching(None)
@@ -208,3 +210,30 @@ def clump(read: Read, ld: list[Path], **given: Any) -> None:
 def patchify(**given: Any) -> None:
     """Index genotypes into patches, for training or for a trained model."""
     genoprep.patchify(**given)
+
+
+@click.command(cls=CohortCommand)
+@options.file("--weights", "A PGS Catalog scoring file, or other weights.", required=True, multiple=True)
+@options.output("FILE", "The table to write: a row per score and person. Outcomes land beside it.")
+@options.option(
+    "--reference", "Add z and percentile among this panel's people of like ancestry.", type=Files()
+)
+@options.file("--reference-keep", "Use only these people of the reference.")
+@options.file("--reference-chain", "Lift the reference with this chain file.")
+@options.number("--min-coverage", "Give NA below this share of a score.", default=defaults.MIN_COVERAGE)
+@_absent_as_ref
+@_columns
+@_matching("drop")
+@genotypes
+def score(
+    genotypes: GenotypeFiles,
+    reference: list[Path] | None,
+    reference_keep: Path | None,
+    reference_chain: Path | None,
+    **given: Any,
+) -> None:
+    """Apply published weights to genotypes, with no training."""
+    if not reference and (reference_keep or reference_chain):
+        raise click.UsageError("--reference-keep and --reference-chain apply to --reference.")
+    panel = as_reference(reference, reference_keep, genotypes, reference_chain) if reference else None
+    genoprep.score(genotypes, reference=panel, **given)

@@ -87,3 +87,12 @@ def genotypes(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(genotypes=read(genotypes), **arguments)
 
     return click.argument("genotypes", nargs=-1, required=True, type=options.PATH)(reading(with_genotypes))
+
+
+def as_reference(
+    paths: list[Path], keep: Path | None, cohort: GenotypeFiles, chain: Path | None = None
+) -> GenotypeFiles:
+    """Only the options that are about the species or the machine carry over from the cohort."""
+    return GenotypeFiles(
+        paths, keep=keep, chain=chain, human=cohort.human, fasta=cohort.fasta, threads=cohort.threads
+    )

@@ -1,6 +1,6 @@
 """Stretches of the genome to read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +33,17 @@ class Sites:
     def at(cls, variants: pl.DataFrame) -> "Sites":
         """The positions in the columns `chrom` and `pos`."""
         return cls.from_intervals(variants.select("chrom", start="pos", end="pos"))
+
+    @classmethod
+    def union(cls, several: Iterable["Sites"]) -> "Sites":
+        intervals: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        for chrom, own in (item for sites in several for item in sites.intervals.items()):
+            if chrom in intervals:
+                starts, ends = np.hstack([intervals[chrom], own])
+                order = np.argsort(starts, kind="stable")
+                own = join_intervals(starts[order], np.maximum.accumulate(ends[order]))
+            intervals[chrom] = own
+        return cls(intervals)
 
     @classmethod
     def between(cls, chrom: str, start: int, end: int) -> "Sites":

@@ -139,8 +139,8 @@ def _cause(asked: pl.DataFrame, cohort: Cohort) -> _Cause:
     if _lists_variant_sites_only(asked, cohort):
         return _Cause(
             "Someone carries ALT at every site that was found, so the file seems to list variant sites "
-            "only, as sequencing VCFs do. If all other sites were sequenced, `patchify --absent-as-ref` "
-            "reads them as REF."
+            "only, as sequencing VCFs do. If all other sites were sequenced, --absent-as-ref of `score` and "
+            "`patchify` reads them as REF."
         )
     in_span = _within_span(asked, listed)
     if len(in_span) < len(asked) / 2 and in_span["found"].sum() > _LOW * len(in_span):

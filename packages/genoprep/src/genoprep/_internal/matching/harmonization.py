@@ -49,11 +49,15 @@ def open_beside(read: Callable[[], T], genotypes: Sequence[GenotypesLike]) -> tu
 
 def as_candidates(sumstats: Effects, cohorts: Sequence[Cohort], *, max_p: float | None) -> Effects:
     """Summary statistics ready for matching, if they can be on the cohorts' build."""
-    path = sumstats.path
     for cohort in cohorts:
-        check_builds(path, sumstats.layout.build, cohort)
+        check_builds(sumstats.path, sumstats.layout.build, cohort)
         check_builds(cohorts[0].name, cohorts[0].build, cohort)
-    variants = sumstats.variants
+    return for_matching(sumstats, cohorts[0], max_p=max_p)
+
+
+def for_matching(sumstats: Effects, cohort: Cohort, *, max_p: float | None = None) -> Effects:
+    """`as_candidates`, whatever the builds."""
+    path, variants = sumstats.path, sumstats.variants
     if max_p is not None:
         untested = pl.when(col("neg_log_10_p_value").is_null()).then(pl.lit("no_p_value"))
         variants = variants.with_columns(status=pl.coalesce("status", untested))
@@ -62,7 +66,7 @@ def as_candidates(sumstats: Effects, cohorts: Sequence[Cohort], *, max_p: float 
     # A few candidates show too little of the file's strand, so some other rows are matched as evidence.
     others = sumstats.some_above_p.with_columns(status=pl.lit(ABOVE_P), evidence_only=True)
     variants = pl.concat([variants.with_columns(evidence_only=False), others], rechunk=False)
-    if variants["chrom"].is_in(list(HUMAN_CODES)).any() and cohorts[0].human:
+    if variants["chrom"].is_in(list(HUMAN_CODES)).any() and cohort.human:
         variants = sumstats.as_human(variants)
     # Ensembl, whose positions harmonised scoring files carry, places an indel one base after VCF does.
     variants = variants.with_columns(

@@ -69,6 +69,23 @@ def find_listed(
     """
     wanted = locate(wanted, cohort)
     found = cohort.list_variants(sites_of(wanted, cohort))
+    return match_listed(
+        wanted, found, cohort, ambiguous=ambiguous, effects=effects, keep=keep, scratch=scratch
+    )
+
+
+def match_listed(
+    wanted: pl.DataFrame,
+    found: pl.DataFrame,
+    cohort: Cohort,
+    *,
+    ambiguous: Ambiguous,
+    effects: bool,
+    keep: Keep,
+    scratch: Path | None,
+    absent_as_ref: bool = False,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`find_listed`, for `wanted` variants that are located, and the records `found` at their sites."""
     keys, matched, orienter = _match(wanted, found, cohort, ambiguous, effects)
     open_rows = matched.filter(pl.col("status").is_in(AMBIGUOUS))["row"]
     if ambiguous == "frequency" and len(open_rows):
@@ -79,7 +96,7 @@ def find_listed(
         frequencies = frequencies.filter(IS_USABLE).unique("variant").drop("problem")
         found = found.join(frequencies, on="variant", how="left", maintain_order="left")
         keys, matched, orienter = _match(wanted, found, cohort, ambiguous, effects)
-    records = Records(found, cohort, orienter, keep, absent_as_ref=False)
+    records = Records(found, cohort, orienter, keep, absent_as_ref=absent_as_ref)
     matched = records.add_unlisted(keys, matched)
     if scratch is not None:
         matched = records.correct_listed(matched, scratch / "doubtful.npy")

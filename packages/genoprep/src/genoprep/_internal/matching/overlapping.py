@@ -50,6 +50,10 @@ class Records:
         self.table = self._found = found
         self.cohort, self.orienter, self.keep, self.absent_as_ref = cohort, orienter, keep, absent_as_ref
 
+    @property
+    def _fills_missing(self) -> bool:
+        return self.cohort.states_reference or (self.cohort.joined and self.absent_as_ref)
+
     def add_unlisted(self, keys: pl.DataFrame, matched: pl.DataFrame) -> pl.DataFrame:
         """`matched` with the variants that lie in a reference block, under an MNP or the like."""
         indexed = keys.with_row_index("index")
@@ -85,7 +89,7 @@ class Records:
         listed = self._found.with_row_index("row")
         usable = listed.filter(IS_USABLE, col("info").is_null())
         may_change = pl.lit(True)
-        if not self.cohort.states_reference:
+        if not self._fills_missing:
             may_change = _in_mnp(listed, usable) | (
                 _under(listed, usable.filter(_IS_DELETION)) & ~_IS_DELETION
             )
@@ -105,11 +109,12 @@ class Records:
         deletion or, with `absent_as_ref`, has a file without the record.
         """
         cohort, records = self.cohort, found.variants.with_row_index("index")
-        fillable = cohort.states_reference or (cohort.joined and self.absent_as_ref)
         usable = records.filter("hard_calls", IS_USABLE)
         hemizygous = (col("haploid") > 0) & _under(records, usable.filter(col("haploid") == 0, _IS_DELETION))
         overlapped = col("hard_calls") & (_in_mnp(records, usable) | hemizygous)
-        wanted = records.filter(((col("missing") > 0) & fillable) | overlapped, is_bases(col("alt")), chosen)
+        wanted = records.filter(
+            ((col("missing") > 0) & self._fills_missing) | overlapped, is_bases(col("alt")), chosen
+        )
         wanted = trim_alleles(wanted).select("index", *IDENTITY, swapped=False, effect_is_ref=False)
         is_hemizygous = mask(records, hemizygous.fill_null(False))
         moved: dict[int, int] = {}

@@ -19,7 +19,7 @@ from ..genome.sites import Sites
 from ..genome.variants import IDENTITY, reverse_complement
 from ..genotypes.cohort import Cohort
 from ..genotypes.quality import qc_reason
-from ..matching import check_builds, check_match, check_reference_known, find_with_dosages
+from ..matching import as_listed, check_builds, check_match, check_reference_known, find_with_dosages
 from ..selection import defaults
 from .pca import Components, Standardised, fit_components, project, same_people
 from .pruning import Pruner
@@ -27,6 +27,7 @@ from .pruning import Pruner
 log = logging.getLogger(__name__)
 
 _MOST_MISSING = 0.1
+_RAREST = 0.01
 _FEW_VARIANTS = 1000
 LOW_COVERAGE = 0.5
 _DIGITS = 6
@@ -45,6 +46,7 @@ class Projection:
     # As `Projected.unexplained`, of the cohort's people and of the reference's. Empty without a reference.
     unexplained: np.ndarray
     reference_unexplained: np.ndarray
+    fitted_people: np.ndarray  # whose `components` they are: rows of the reference, or else of the cohort
 
     def table(self) -> pl.DataFrame:
         return _with_components(self.cohort.samples.select("IID"), self.scores)
@@ -70,6 +72,8 @@ class Pca:
     r2: float
     scratch: Path
     write_outcomes: Callable[[pl.DataFrame], None]  # is given each variant's `status`, in parts
+    absent_as_ref: bool = False  # of the cohort that is projected
+    unrelated_only: bool = False  # of the people that are fitted
 
     def run(self, cohort: Cohort, reference: Cohort | None) -> Projection:
         """A reference's components are fitted on the variants that the cohort has too, so none is absent."""
@@ -84,7 +88,7 @@ class Pca:
             sites = None
             if reference:
                 check_builds(reference.name, reference.build, cohort)
-                sites = _well_typed_sites(cohort)
+                sites = _well_typed_sites(cohort, everywhere=self.absent_as_ref)
             variants, dosages, counts = self._prune(source, sites)
             if reference and not counts and variants.is_empty():
                 raise UserError(
@@ -92,9 +96,14 @@ class Pca:
                     "chromosomes and are on one genome build; --chain lifts the genotypes."
                 )
             if reference and len(variants):
-                variants, found = find_with_dosages(variants, cohort, self.scratch, ambiguous="drop")
+                sparse = self.absent_as_ref
+                variants, found = find_with_dosages(
+                    variants, cohort, self.scratch, ambiguous="drop", absent_as_ref=sparse
+                )
                 check_reference_known(variants, cohort, reference.name)
-                check_match(variants, cohort, reference.name, allow_absent_chromosomes=True)
+                check_match(
+                    as_listed(variants), cohort, reference.name, allow_absent_chromosomes=True, sparse=sparse
+                )
             self.write_outcomes(variants.select("variant", col("status").fill_null(KEPT)))
             report(counts + count_outcomes(variants["status"]), f"Variants of {source.name}")
             variants = variants.with_row_index("own_row").filter(col("status").is_null())
@@ -103,6 +112,9 @@ class Pca:
             own = Standardised(
                 dosages, variants["own_row"].to_numpy(), variants["af"].to_numpy(), source.threads
             )
+            people = np.arange(len(source.samples))
+            if self.unrelated_only:
+                own, people = _unrelated(own)
             components = fit_components(own, self.n_components)
             scores, coverage = components.scores, np.ones(len(cohort.samples))
             unexplained = usual = np.empty(0)
@@ -115,7 +127,7 @@ class Pca:
                 scores, coverage, unexplained = project(other, signs[:, None] * components.loadings)
                 usual = project(own, components.loadings).unexplained
                 # Only people from outside the fit fall short. Those within it may go by another ID.
-                row_of = {name: row for row, name in enumerate(reference.ids)}
+                row_of = {name: row for row, name in enumerate(reference.samples["IID"].gather(people))}
                 nearest = np.asarray(KDTree(components.scores).query(np.nan_to_num(scores))[1])
                 by_id = np.array(
                     [row_of.get(name, row) for name, row in zip(cohort.ids, nearest, strict=True)]
@@ -126,12 +138,14 @@ class Pca:
                 scores[~fitted] /= components.shrinkage()
                 if fitted.any():
                     log.info("%s people are in the reference too.", f"{fitted.sum():,}")
-        if sparse := int((coverage < LOW_COVERAGE).sum()):
+        if noisy := int((coverage < LOW_COVERAGE).sum()):
             log.warning(
-                "%s people lack over half of the variants, so their components are noisy.", f"{sparse:,}"
+                "%s people lack over half of the variants, so their components are noisy.", f"{noisy:,}"
             )
         variants = variants.select("variant", "af")
-        return Projection(cohort, reference, scores, coverage, components, variants, unexplained, usual)
+        return Projection(
+            cohort, reference, scores, coverage, components, variants, unexplained, usual, people
+        )
 
     def _prune(self, cohort: Cohort, sites: Sites | None) -> tuple[pl.DataFrame, np.ndarray, Counter[str]]:
         """The variants that are kept, their stored dosages, and the counts of the others by reason."""
@@ -162,15 +176,32 @@ class Pca:
         return table, map_array(path), counts
 
 
+def _unrelated(genotypes: Standardised) -> tuple[Standardised, np.ndarray]:
+    """Without the copies and close relatives of others; and the people who are left."""
+    from ..base.kinship.calls import pack_informative
+    from ..base.kinship.kin import find_kin
+
+    calls = pack_informative(genotypes.dosages.T, columns=genotypes.rows)
+    people = np.flatnonzero(find_kin(calls, threads=genotypes.threads).unrelated())
+    if not (n_related := genotypes.dosages.shape[1] - len(people)):
+        return genotypes, people
+    log.info("%s people of the reference are left out, as relatives of others.", f"{n_related:,}")
+    kept = replace(genotypes, dosages=genotypes.dosages.take(people, axis=1))
+    shifts = np.concatenate(list(kept.map(lambda _, values, __: values.mean(axis=1))))
+    af = kept.af + shifts * np.sqrt(kept.af * (1 - kept.af) / 2)
+    return replace(kept, af=af.clip(_RAREST, 1 - _RAREST)), people
+
+
 def _with_components(table: pl.DataFrame, values: np.ndarray) -> pl.DataFrame:
     """With columns PC1, PC2, …"""
     components = pl.DataFrame({f"PC{i}": column for i, column in enumerate(values.T, 1)}, nan_to_null=True)
     return table.hstack(components.select(pl.all().round_sig_figs(_DIGITS)))
 
 
-def _well_typed_sites(cohort: Cohort) -> Sites:
+def _well_typed_sites(cohort: Cohort, *, everywhere: bool) -> Sites:
     """The cohort's positions, less those that its files call badly imputed."""
-    if cohort.states_reference:  # its variant sites alone would leave out where people have the reference
+    # Its variant sites alone would leave out where people have the reference.
+    if everywhere or cohort.states_reference:
         return Sites({chrom: (np.array([1]), np.array([2**62])) for chrom in cohort.chromosomes})
     positions = defaultdict(list)
     for chunk in cohort.variants():

@@ -111,6 +111,11 @@ QC = File("genoprep qc", table("variant af info status id missing info_source"))
 DOSAGES = File(
     "genoprep export", table(rf"IID( {_PLACE}:\S+)*", common=".*"), [_tsv("outcomes", "variant id status")]
 )
+PUBLISHED_SCORES = File(
+    "genoprep score",
+    table("IID weights score coverage( z percentile)? filled_score note"),
+    [_tsv("outcomes", "weights line id given variant match status share")],
+)
 PCA = File(
     "genoprep pca",
     table(f"IID{_COMPONENTS}", common=".*"),

@@ -1,0 +1,64 @@
+"""`genoprep score`."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from ..base.arguments import Share
+from ..base.outputs import kinds
+from ..base.outputs.step import step
+from ..base.sources import StrPath, TableLike
+from ..genotypes.cohort import Cohort
+from ..genotypes.files import GenotypesLike
+from ..matching import Ambiguous
+from ..scoring.fit import Fitter
+from ..scoring.records import Matching
+from ..scoring.scorer import Scorer
+from ..scoring.weights import Shelf, read_scores
+from ..selection.defaults import MIN_COVERAGE
+from .results import open_result
+
+
+@step(writes=kinds.PUBLISHED_SCORES)
+def score(
+    genotypes: GenotypesLike,
+    *,
+    weights: Sequence[TableLike],
+    reference: GenotypesLike | None = None,
+    output: StrPath | None = None,
+    columns: Mapping[str, str] | None = None,
+    min_coverage: Share = MIN_COVERAGE,
+    absent_as_ref: bool = False,
+    ambiguous: Ambiguous = "drop",
+    allow_absent_chromosomes: bool = False,
+    force: bool = False,
+) -> pl.DataFrame:
+    """Apply published weights to genotypes, in one pass for any number of files.
+
+    Args:
+        weights: One or more scoring files of the PGS Catalog, other files of weights, or summary statistics.
+            A file with several sets of weights gives a score for each.
+        reference: Genotypes of a panel of several ancestries, among whom to place each person.
+        output: A file for the table. Each weight's outcome is written beside it.
+        columns: Columns of `weights`, by their GWAS-SSF names, where they are not recognised.
+        min_coverage: A person with a smaller share of a score's variance gets no score.
+        absent_as_ref: Read a site that no record covers as two reference alleles.
+        ambiguous: What settles palindromic SNPs and reversed indels that the other SNPs leave open. With
+            `frequency`, a score depends on who else is in the file.
+        allow_absent_chromosomes: Go on if the genotypes lack a chromosome that a score needs.
+
+    Returns:
+        A row per score and person: `IID`; `weights`, the file's name; `score`, the sum over the person's
+        calls; `coverage`, their share of the whole score's variance; with a reference, `z` and `percentile`
+        among people of like ancestry; `filled_score`, with the mean for every term that is not observed; and
+        a `note` that says why a number is null.
+    """
+    with open_result(output, force=force) as result:
+        cohort, shelf = Cohort(genotypes), Shelf(result.scratch)
+        panel = None if reference is None else Cohort(reference)
+        fitter = Fitter(min_coverage, allow_absent_chromosomes, shelf)
+        scorer = Scorer(cohort, panel, Matching(ambiguous, absent_as_ref), fitter, result.scratch)
+        for rows, outcomes in scorer.run(read_scores(weights, cohort, columns, shelf)):
+            result.append(rows)
+            result.append_outcomes(outcomes)
+    return result.table()

@@ -1,0 +1,127 @@
+"""Whether a score fits a cohort. One that does not is set aside with its fault, so that the others go on."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from ..base.errors import UserError
+from ..effects.terms import BY_COPIES, variance_shares
+from ..genome.sites import Sites
+from ..genotypes.cohort import Cohort
+from ..matching import AMBIGUOUS, as_listed, explain_low_match
+from ..matching.chromosomes import check_chromosomes
+from ..matching.diagnosis import NOT_FOUND
+from ..selection.defaults import MIN_COVERAGE
+from .records import HAS_SLOT, ScoreRecords
+from .weights import Score, Shelf
+
+log = logging.getLogger(__name__)
+
+OUTCOME = ["line", "id", "given", "variant", "match", "status"]
+_TERM = ["slot", "swap", *BY_COPIES]
+_TELLING_SITES, _PROBED_SITES = 30, 200  # nobody carries ALT at so many by chance
+
+col = pl.col
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A score's terms, in the order of its file. With a `fault`, none has a `slot`."""
+
+    score: Score
+    terms: pl.LazyFrame
+    fault: UserError | None = None
+
+
+@dataclass(frozen=True)
+class Fitter:
+    min_coverage: float
+    allow_absent_chromosomes: bool
+    shelf: Shelf
+
+    def in_cohort(self, score: Score, records: ScoreRecords) -> Fit:
+        """The terms have their `OUTCOME`, and what `variance_shares` takes and gives."""
+        cohort, source = records.cohort, score.effects.path
+        matched, fault = _match(score, records)
+        matched = matched.with_columns(variance_shares(matched))
+        fault = fault or self._absent_chromosomes(matched, cohort, source)
+        if not (fault or records.matching.absent_as_ref):
+            fault = _only_carriers(matched, cohort, source)
+        if not fault and _found(matched) < self.min_coverage:
+            log.warning("%s", _explain(matched, cohort, source))
+        return self._shelved(score, matched.select(*OUTCOME, *_TERM, "frequency", "counts", "share"), fault)
+
+    def in_reference(self, own: Fit, records: ScoreRecords) -> Fit:
+        """The terms say whether they are `shared` with the cohort."""
+        matched, fault = _match(own.score, records)
+        matched = matched.hstack(own.terms.select("share", shared=HAS_SLOT).collect())
+        source = own.score.effects.path
+        fault = fault or self._absent_chromosomes(matched.filter("shared"), records.cohort, source)
+        return self._shelved(own.score, matched.select(*_TERM, "shared"), fault)
+
+    def _shelved(self, score: Score, terms: pl.DataFrame, fault: UserError | None) -> Fit:
+        return Fit(score, self.shelf.put(terms.with_columns(pl.when(not fault).then("slot"))), fault)
+
+    def _absent_chromosomes(self, matched: pl.DataFrame, cohort: Cohort, source: object) -> UserError | None:
+        """Stops at once where enough is left for the score to look like any other."""
+        try:
+            if not self.allow_absent_chromosomes:
+                check_chromosomes(matched, cohort, source)
+        except UserError as fault:
+            if _found(matched) >= self.min_coverage:
+                raise
+            return fault
+        return None
+
+
+def stop_unless_any(fits: Sequence[Fit]) -> None:
+    if all(fit.fault for fit in fits) and (fault := fits[0].fault):
+        raise fault
+
+
+def _match(score: Score, records: ScoreRecords) -> tuple[pl.DataFrame, UserError | None]:
+    try:
+        return _with_haploids(records.match(score)), None
+    except UserError as fault:
+        unmatched = {"variant": pl.String, "match": pl.String, "slot": pl.Int64, "swap": pl.Boolean}
+        blank = {name: pl.lit(None, kind) for name, kind in unmatched.items()}
+        return score.terms.with_columns(**blank).collect(), fault
+
+
+def _with_haploids(matched: pl.DataFrame) -> pl.DataFrame:
+    """As in plink2, a dosage of 2 is one copy on Y and MT. On X it is two, in males as well."""
+    none, one, two = map(col, BY_COPIES)
+    haploid = pl.when(col("chrom").is_in(["Y", "MT"]))
+    return matched.with_columns(
+        weight_1=haploid.then((none + one) / 2).otherwise(one), weight_2=haploid.then(one).otherwise(two)
+    )
+
+
+def _found(matched: pl.DataFrame) -> float:
+    return round(float(matched.filter(HAS_SLOT)["share"].sum()), 9)
+
+
+def _only_carriers(matched: pl.DataFrame, cohort: Cohort, source: object) -> UserError | None:
+    """What a variant-only VCF has of a score is biased, even if it is enough to pass for the whole."""
+    found = matched.filter(HAS_SLOT)
+    is_partial = MIN_COVERAGE <= _found(matched) < 1 and (matched["status"] == "absent").any()
+    if len(cohort.samples) > 1 or len(found) < _TELLING_SITES or not is_partial:
+        return None
+    records = pl.concat(block.variants for block in cohort.blocks(Sites.at(found.head(_PROBED_SITES))))
+    if (records["af"] < 0.5).any():
+        return None
+    return UserError(
+        f"{cohort.name} has ALT at every variant of {source} that it lists, so it seems to leave out the "
+        "sites where the person has the reference. If those were sequenced, pass --absent-as-ref."
+    )
+
+
+def _explain(matched: pl.DataFrame, cohort: Cohort, source: object) -> str:
+    lost = matched.filter(~HAS_SLOT).group_by("status").agg(col("share").sum())
+    reason, share = lost.sort("share", "status").row(-1)
+    text = f"{share:.1%} of the score of {source} is lost as {reason}."
+    if reason not in [*NOT_FOUND, *AMBIGUOUS]:
+        return text
+    return f"{text} {explain_low_match(as_listed(matched), cohort, source)}"

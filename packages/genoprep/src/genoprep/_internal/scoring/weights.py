@@ -1,0 +1,120 @@
+"""Files of weights as named scores."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import polars as pl
+
+from ..base.errors import InputError, UserError
+from ..base.sources import Frame, TableLike, TableSource, as_source
+from ..effects import Effects, load_effects
+from ..effects.choices import SeveralSetsError
+from ..effects.terms import BY_COPIES, OTHER_TRAIT, as_terms
+from ..genome.variants import IDENTITY
+from ..genotypes.cohort import Cohort
+from ..matching.harmonization import for_matching
+from ..matching.lookup import locate
+from ..matching.positions import on_build_of
+
+_BYTES_IN_MEMORY = 2**29
+
+col = pl.col
+
+
+class Shelf:
+    """Holds tables, on disk once they add up, so that many large scores need the memory of a few."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._paths = (scratch / f"shelved{number}.arrow" for number in count())
+        self._room = float(_BYTES_IN_MEMORY)
+
+    def put(self, table: pl.DataFrame) -> pl.LazyFrame:
+        self._room -= table.estimated_size()
+        if self._room > 0:
+            return table.lazy()
+        table.write_ipc(path := next(self._paths), compression="lz4")
+        return pl.scan_ipc(path, glob=False)
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    effects: Effects  # what the file says as a whole, without its rows
+    terms: pl.LazyFrame  # `as_terms`, ready for matching, with each variant as `given`
+
+
+def read_scores(
+    weights: Sequence[TableLike], cohort: Cohort, columns: Mapping[str, str] | None, shelf: Shelf
+) -> list[Score]:
+    """A score for each file, or for each set of weights in a file that has several."""
+    if not weights:
+        raise UserError("No file of weights was given.")
+    sources = [as_source(each, "weights") for each in weights]
+    scores = []
+    for source, file_name in zip(sources, _names(sources), strict=True):
+        for part, effects in _sets(source, cohort, dict(columns or {})):
+            name = f"{file_name}:{part}" if part else file_name
+            terms = shelf.put(_terms(effects, cohort, among_several=bool(part)))
+            scores.append(Score(name, replace(effects, variants=effects.variants.clear()), terms))
+    return _located(scores, cohort)
+
+
+def _located(scores: list[Score], cohort: Cohort) -> list[Score]:
+    """With the cohort's positions for the rows that have only an ID, all sought in one pass."""
+    unplaced = (col("chrom").is_null() | col("pos").is_null()) & col("status").is_null()
+    ids = pl.concat(score.terms.filter(unplaced).select("id") for score in scores).unique().collect()
+    if ids.is_empty():
+        return scores
+    sought = {"chrom": pl.String, "pos": pl.Int64, "status": pl.String}
+    places = locate(ids.with_columns(**{name: pl.lit(None, kind) for name, kind in sought.items()}), cohort)
+    placed = {name: pl.coalesce(pl.when(unplaced).then(f"{name}_found"), name) for name in sought}
+
+    def place(terms: pl.LazyFrame) -> pl.LazyFrame:
+        terms = terms.join(places.lazy(), on="id", how="left", suffix="_found", maintain_order="left")
+        return terms.with_columns(**placed).drop(f"{name}_found" for name in sought)
+
+    return [replace(score, terms=place(score.terms)) for score in scores]
+
+
+def _names(sources: list[TableSource]) -> list[str]:
+    """A file goes by its name, or by its path if another has that name."""
+    files = [source for source in sources if not isinstance(source, Frame)]
+    for path, times in Counter(files).items():
+        if times > 1:
+            raise UserError(f"{path} is given {times} times as weights. Give it once.")
+    namesakes = Counter(path.name for path in files)
+    return [
+        f"frame {number}" if isinstance(each, Frame) else str(each) if namesakes[each.name] > 1 else each.name
+        for number, each in enumerate(sources, 1)
+    ]
+
+
+def _sets(source: TableSource, cohort: Cohort, columns: dict[str, str]) -> Iterator[tuple[str, Effects]]:
+    load = partial(load_effects, source, any_model=True)
+    try:
+        yield "", on_build_of(cohort, load, columns)
+    except SeveralSetsError as several:
+        if several.field in columns:
+            raise
+        for name in several.names:
+            yield name, on_build_of(cohort, load, columns | {several.field: name})
+
+
+def _terms(effects: Effects, cohort: Cohort, *, among_several: bool) -> pl.DataFrame:
+    terms = as_terms(for_matching(effects, cohort).variants)
+    weightless = pl.any_horizontal(col(BY_COPIES).is_null())
+    if terms.select(weightless.all()).item():
+        cure = "Name their columns, as in --column beta=NAME --column effect_allele=NAME."
+        raise InputError(effects.path, f"has no weights with an effect allele. {cure}")
+    if among_several:  # the others' rows have no weight in this one
+        terms = terms.filter(col("status").ne_missing(OTHER_TRAIT), ~weightless)
+    given = pl.concat_str(IDENTITY, separator=":", ignore_nulls=True)
+    return terms.with_columns(
+        status=pl.coalesce("status", pl.when(weightless).then(pl.lit("no_weight"))),
+        given=pl.when(given != "").then(given),
+        scored=True,
+    )
