@@ -31,7 +31,7 @@ def weight_table(model: Model) -> pl.DataFrame:
         )
     parts = col("variant").str.splitn(":", 4).struct
     table = model.variants.select(
-        "variant",
+        variant_description="variant",  # pgsc_calc refuses a column that the Catalog does not define
         chr_name=parts[0],
         chr_position=parts[1].cast(pl.Int64),
         effect_allele=parts[3],

@@ -37,7 +37,7 @@ class Axes:
 
     @classmethod
     def fit(cls, markers: np.ndarray, stored: np.ndarray) -> tuple["Axes", np.ndarray, np.ndarray]:
-        """Also returns the panel's components: as fitted, and as if each person were projected like a new one.
+        """Also returns the panel's components: as fitted, and as if each person were projected anew.
 
         A component that chance could give is left out: it would only take away from the score itself.
         """
