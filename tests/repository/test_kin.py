@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from families import child, draw_people, in_ld, retyped, stored
-from genoprep._internal.base.kinship import relatives
+from genoprep._internal.base.kinship import avx2, kernels, relatives
 from genoprep._internal.base.kinship.calls import pack, pack_informative
 from genoprep._internal.base.kinship.kin import connect, find_kin
 from genoprep._internal.base.kinship.king import King, count, pairs_of, tiles
@@ -37,6 +37,28 @@ def test_kernels_equal_the_formula_and_rule_out_no_pair_above_the_threshold(orde
     candidates = set(zip(*King(calls).candidates(*tile, 0.03), strict=True))
     above = set(zip(first[expected > 0.03], second[expected > 0.03], strict=True))
     assert len(above) > 100 and above <= candidates and len(candidates) < len(first) / 2
+
+
+@pytest.mark.parametrize("module", [kernels, avx2])
+def test_sharing_equals_products_of_matrices(module):
+    if module is avx2 and not avx2.is_faster():
+        pytest.skip("not used on this processor")
+    rng = np.random.default_rng(5)
+    dosages = rng.choice([0, 1, 2, np.nan], (200, 1100))
+    dosages[:3] = [[0], [1], [2]]  # the largest sums
+    first, second, sharing = np.arange(7), rng.permutation(200)[:195], np.zeros((7, 195), np.int32)
+    module.add_sharing(pack(stored(dosages)), first, second, sharing)
+    ref, het, alt = ((dosages == call).astype(int) for call in range(3))
+    assert (sharing == (het @ het.T - 2 * (ref @ alt.T + alt @ ref.T))[np.ix_(first, second)]).all()
+
+
+@pytest.mark.slow
+def test_siblings_are_found_with_a_thousand_variants_in_ld():
+    rng = np.random.default_rng(6)
+    people = in_ld(rng, 2000, 200, size=5, n_haplotypes=8).reshape(2000, 200, 5)
+    people[1950:] = np.where(rng.random((50, 200, 1)) < 0.5, people[:50], people[1950:])  # kinship ¼
+    kin = kin_of(people.reshape(2000, -1))
+    assert kin.threshold < 0.177 and pairs(kin) == {(1950 + i, i) for i in range(50)}
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import avx2
 from .calls import slabs
 from .kernels import add_counts, add_sharing, mark_possible
 
@@ -62,7 +63,7 @@ class King:
         """The pairs of a tile whose kinship may be above `least`. No other's is."""
         sharing = np.zeros((len(first), len(second)), np.int32)
         for slab in slabs(self.calls):
-            add_sharing(slab, first, second, sharing)
+            (avx2.add_sharing if avx2.is_faster() else add_sharing)(slab, first, second, sharing)
         one, other = (self._bounds.take(people, axis=1) for people in (first, second))
         return pairs_of(first, second, mark_possible(sharing, one, other, least))
 

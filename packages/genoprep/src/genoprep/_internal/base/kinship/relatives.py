@@ -6,12 +6,15 @@ import polars as pl
 from ..threads import ordered_map
 from .king import COPY, King, Pairs, count, pairs_of, tiles
 from .measure import Measure, deviate
+from .whitened import FEW_CHUNKS, find_by_correlation
 
 _FALSE_SHARE, _DOUBTFUL_SHARE = 0.01, 0.5  # of the pairs found
 _LEAST_Z = 2.0
 _FIRST_DEGREE_MEAN = 0.25
 _MOST_EACH = 200  # relatives a person, on average: beyond that the threshold rises
 _UNSCREENED = 3e10  # pairs × sites
+_MOST_MULTIPLIED = 1e11  # the same, for `find_by_correlation`
+_NOISY = 0.03
 _PAIRS = {"first": pl.Int64, "second": pl.Int64, "kinship": pl.Float64}
 
 
@@ -27,16 +30,47 @@ def find_relatives(
     """The pairs among `people`, or of them with `others`, and the kinship that the `sure` ones are above.
 
     That is `least`, or more where the variants are few. It is None if chance reaches as high as parents,
-    children and siblings do. With `doubtful`, pairs are added while no more than half are there by chance.
+    children and siblings do. `doubtful` is for a split, which is worth more time, and to which a false pair
+    does no harm: pairs are then added while no more than half are there by chance.
     """
-    n_pairs = len(people) * (len(people) - 1) // 2 if others is None else len(people) * len(others)
-    none = pl.DataFrame(schema=_PAIRS).with_columns(sure=True)
-    if not n_pairs:
-        return none, least
+    if not (n_pairs := _count_pairs(people, others)):
+        return _no_pairs(), least
+    if measure.is_one_region:
+        return _no_pairs(), None
+    pairs, threshold = _find_by_distance(
+        measure, people, others, least=least, doubtful=doubtful, threads=threads
+    )
+    is_affordable = n_pairs * measure.sites < _MOST_MULTIPLIED * (100 if doubtful else 1)
+    needs_whitening = measure.is_king and measure.noise > _NOISY and len(measure.calls) <= FEW_CHUNKS
+    if not (needs_whitening and is_affordable and (found := find_by_correlation(measure, people, others))):
+        return pairs, threshold
+    # Both count: whitening takes out a large family as it does an ancestry.
+    both = pl.concat([pairs.filter("sure"), found[0], pairs])
+    return both.unique(["first", "second"], keep="first", maintain_order=True), min(found[1], threshold or 1)
+
+
+def _count_pairs(people: np.ndarray, others: np.ndarray | None) -> int:
+    return len(people) * (len(people) - 1) // 2 if others is None else len(people) * len(others)
+
+
+def _no_pairs() -> pl.DataFrame:
+    return pl.DataFrame(schema=_PAIRS).with_columns(sure=True)
+
+
+def _find_by_distance(
+    measure: Measure,
+    people: np.ndarray,
+    others: np.ndarray | None,
+    *,
+    least: float,
+    doubtful: bool,
+    threads: int,
+) -> tuple[pl.DataFrame, float | None]:
+    n_pairs, none = _count_pairs(people, others), _no_pairs()
     false_share = _DOUBTFUL_SHARE if doubtful else _FALSE_SHARE
     highest = _FIRST_DEGREE_MEAN if measure.is_king else COPY
     lowest = max(least, _lowest_threshold(measure, false_share))
-    if lowest > (COPY if doubtful else highest) or measure.is_one_region:
+    if lowest > (COPY if doubtful else highest):
         return none, None
 
     search = _Search(measure, lowest, screened=n_pairs * measure.sites > _UNSCREENED)
