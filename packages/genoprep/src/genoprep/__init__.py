@@ -25,6 +25,7 @@ __all__ = [
     "pca",
     "prepare",
     "qc",
+    "qc_samples",
     "read_effects",
     "score",
     "simulate",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from ._internal.commands.pca import pca
     from ._internal.commands.prepare import prepare
     from ._internal.commands.qc import qc
+    from ._internal.commands.qc_samples import qc_samples
     from ._internal.commands.read_effects import read_effects
     from ._internal.commands.score import score
     from ._internal.commands.simulate import simulate

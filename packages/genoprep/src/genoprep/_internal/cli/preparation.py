@@ -56,6 +56,11 @@ _cohorts = options.option(
 _quality = options.together(
     options.number("--maf", "Keep minor allele frequencies above this.", default=defaults.MAF),
     options.number("--info", "Keep imputation qualities above this.", default=defaults.INFO),
+    options.number("--call-rate", "Keep call rates of at least this.", default=defaults.CALL_RATE),
+    options.number(
+        "--hwe", "Drop an excess of heterozygotes with a Hardy-Weinberg p below this.", default=defaults.HWE
+    ),
+    options.switch("--hwe-deficit", "Drop a deficit too: only for outbred people of one ancestry."),
 )
 _clumping = options.together(
     options.number("--r2", "Clump variants whose haplotype r² is above this.", default=defaults.R2),
@@ -137,10 +142,16 @@ def export(**given: Any) -> None:
 
 @click.command()
 @options.output("FILE", "The table to write: variant, af, info, status and more.")
+@options.option(
+    "--samples",
+    "Also write a table of the people's QC, which --keep takes.",
+    type=options.PATH,
+    metavar="FILE",
+)
 @_quality
 @genotypes
 def qc(**given: Any) -> None:
-    """Check each variant's frequency and imputation quality."""
+    """Check each variant's frequency, imputation quality, call rate and Hardy-Weinberg equilibrium."""
     genoprep.qc(**given)
 
 

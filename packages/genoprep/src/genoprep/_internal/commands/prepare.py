@@ -14,7 +14,8 @@ from ..base.sources import StrPath, TableLike
 from ..genotypes.files import GenotypesLike
 from ..matching import Ambiguous
 from ..matching.matcher import Matcher
-from ..selection.defaults import GENOME_VARIANTS, INFO, KB, MAF, R2, THRESHOLDS, WINDOW_KB
+from ..selection.defaults import CALL_RATE, GENOME_VARIANTS, HWE, INFO, KB, MAF, R2, THRESHOLDS, WINDOW_KB
+from ..selection.filters import Criteria
 from ..selection.leads import Clumping
 from ..selection.patches import window_width
 from ..selection.study import Inputs, Study
@@ -31,6 +32,9 @@ def prepare(
     p: Sequence[PValue] = THRESHOLDS,
     maf: Maf = MAF,
     info: Share = INFO,
+    call_rate: Share = CALL_RATE,
+    hwe: Share = HWE,
+    hwe_deficit: bool = False,
     r2: Share = R2,
     kb: Kilobases = KB,
     window_kb: Kilobases = WINDOW_KB,
@@ -44,7 +48,8 @@ def prepare(
     """Write for each cohort a patch set of the whole genome, and one of lead variants per threshold in `p`.
 
     Variants must pass QC in every cohort before they are thinned or clumped, so a neighbour takes over from
-    one that fails. `maf` and `info` are as for `qc`; `r2`, `kb` and the options of matching as for `clump`.
+    one that fails. `maf`, `info`, `call_rate`, `hwe` and `hwe_deficit` are as for `qc`; `r2`, `kb` and the
+    options of matching as for `clump`.
 
     Args:
         sumstats: Without them only `genome` is written, and it has no effects.
@@ -79,8 +84,7 @@ def prepare(
             folder,
             Path(output),
             window_bp=window_bp,
-            maf=maf,
-            info=info,
+            criteria=Criteria(maf, info, call_rate, hwe, hwe_deficit),
             ignore_frequencies=ignore_frequencies,
         )
         clumping = Clumping(r2, kb, keep_absent)

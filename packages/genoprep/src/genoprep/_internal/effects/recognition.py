@@ -54,7 +54,9 @@ _PREVIEW_ROWS = 1000
 # A column `test` with none of these names the statistic, such as Wald, and not the model.
 _MODELS = r"(?i)^(ADD|DOM|REC|GENO|HET|HOM|ALLELIC|TREND)"
 # A column `status` with one of these is that of `qc` or `read_effects`.
-_OUTCOMES = f"(?i)^({KEPT}|low_maf|low_info|no_calls|dosage_weights|[a-z]+_term)$"
+_OUTCOMES = (
+    f"(?i)^({KEPT}|low_(maf|info|call_rate)|hwe_(excess|deficit)|no_calls|dosage_weights|[a-z]+_term)$"
+)
 
 
 def find_layout(

@@ -24,6 +24,7 @@ from ..genome.builds import outside_par
 from ..genome.sites import Sites
 from ..genome.tables import add_problems
 from ..genome.variants import HUMAN_CODES, is_human, name_chromosomes, other_af, variant_name
+from .counts import on_sex_chromosomes
 from .dosages import pack, swap_alleles
 from .files import GenotypeFiles, GenotypesLike
 from .joining.windows import join, sources_to_join
@@ -56,7 +57,7 @@ class Cohort:
     """Opened genotypes.
 
     Its tables have the readers' columns and `variant`. `problem` is null for a usable variant, else a reason.
-    Tables that come with dosages also have `af`, `missing`, `hard_calls` and `info_source`.
+    Tables that come with dosages also have `af`, `missing`, `hard_calls`, `info_source` and the `COUNTS`.
     """
 
     def __init__(self, genotypes: GenotypesLike) -> None:
@@ -204,7 +205,12 @@ class Cohort:
         variants = pl.concat([BLOCK_SCHEMA.to_frame(), block.variants], how="diagonal")
         variants = variants.with_columns(pl.col(pl.Boolean).fill_null(False))
         variants = with_statistics(variants, pack(block.dosages)[1], len(self.samples))
-        return variants.with_columns(variant_name())
+        return self._by_sex(variants, block.dosages).with_columns(variant_name())
+
+    def _by_sex(self, variants: pl.DataFrame, dosages: np.ndarray) -> pl.DataFrame:
+        if not variants["chrom"].is_in(["X", "Y", "MT"]).any():
+            return variants
+        return on_sex_chromosomes(variants, dosages, self.male, self.build)
 
     def _report_people(self) -> None:
         n_people = len(self.samples)
@@ -274,7 +280,7 @@ class Cohort:
             own = variants.slice(start, len(part.sums))
             if self.reference and (swapped := own["swapped"].to_numpy()).any():
                 part.dosages[swapped] = swap_alleles(part.dosages[swapped])
-            yield Block(own, part.dosages)
+            yield Block(self._by_sex(own, part.dosages), part.dosages)
 
     def _male_heterozygotes(self, block: Block) -> int:
         variants = block.variants

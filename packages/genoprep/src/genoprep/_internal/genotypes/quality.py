@@ -9,6 +9,7 @@ import polars as pl
 
 from ..genome.tables import IS_USABLE, first_true, set_rows
 from ..genome.variants import IDENTITY, IS_INDEL, NO_ALLELE, trim_alleles
+from .counts import count_calls
 from .dosages import UNIT
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,7 @@ FAILED_FILTER, REFERENCE_BLOCK = "failed_filter", "reference_block"
 
 
 def with_statistics(variants: pl.DataFrame, sums: np.ndarray, n_people: int) -> pl.DataFrame:
-    """Add `af`, `missing`, `hard_calls` and `info_source`, and estimate `info` where the file has none.
+    """Add `af`, `missing`, `hard_calls`, `info_source` and the `COUNTS`, and estimate a missing `info`.
 
     The estimate is MaCH's r²: the variance of the dosages over that expected of known genotypes, which is
     twice as large for a haploid person counted 0 to 2.
@@ -36,6 +37,7 @@ def with_statistics(variants: pl.DataFrame, sums: np.ndarray, n_people: int) -> 
     # A store knows the frequency from before its dosages were rounded.
     exact = ["exact_af"] if "exact_af" in variants.columns else []
     return variants.with_columns(
+        *count_calls(sums, n_people),
         af=pl.coalesce(*exact, af).round(10),
         missing=pl.Series(1 - called / n_people).round(10),
         hard_calls=hard_calls,

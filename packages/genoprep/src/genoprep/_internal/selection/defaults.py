@@ -2,6 +2,8 @@
 
 MAF = 0.01
 INFO = 0.8
+CALL_RATE = 0.9
+HWE = 1e-6
 R2 = 0.8
 KB = 125.0
 WINDOW_KB = 250.0

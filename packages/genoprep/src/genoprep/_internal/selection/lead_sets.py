@@ -15,10 +15,11 @@ from ..base.tables.text import write_tsv
 from ..effects import Effects, within_p
 from ..genome.outcomes import KEPT, count_outcomes
 from ..genotypes.cohort import Cohort
-from ..genotypes.quality import qc_reason, report_info_sources
+from ..genotypes.quality import report_info_sources
 from ..matching import AMBIGUOUS, flag_frequencies
 from ..matching.harmonization import as_wanted, drop_where, report_outcomes, start_outcomes
 from ..matching.matcher import Match, Matcher
+from .filters import Criteria, VariantFilter
 from .leads import Clumping, clump_in_panel, lead_table
 from .patches import PatchSet, assign_patches, with_records
 
@@ -85,8 +86,7 @@ def select_leads(
     matcher: Matcher,
     clumping: Clumping,
     *,
-    maf: float,
-    info: float,
+    criteria: Criteria,
     ignore_frequencies: bool,
 ) -> Leads:
     """The first cohort names the variants, and the others are matched to its alleles and frequencies."""
@@ -96,7 +96,7 @@ def select_leads(
     wanted = as_wanted(first.variants)
     others = [matcher.find(wanted, cohort, name) for cohort in cohorts[1:]]
     for match in (first, *others):
-        variants = drop_where(variants, _qc_status(match, maf=maf, info=info), match.cohort.name)
+        variants = drop_where(variants, _qc_status(match, criteria), match.cohort.name)
     for match in others:
         own = (
             _in_cohort(variants, match).with_columns(expected_af=wanted["af"]).filter(col("status").is_null())
@@ -118,11 +118,11 @@ def _in_cohort(variants: pl.DataFrame, match: Match) -> pl.DataFrame:
     return with_records(variants.with_columns(match.variants.select("row", "swap")), match.records)
 
 
-def _qc_status(match: Match, *, maf: float, info: float) -> pl.Series:
+def _qc_status(match: Match, criteria: Criteria) -> pl.Series:
     """Why each variant is of no use in this cohort: it has no match, or fails QC."""
     records = match.records.select(pl.all().gather(match.variants["row"]))
     report_info_sources(count_outcomes(records["info_source"]), match.cohort.name)
-    return records.select(pl.coalesce(match.variants["status"], qc_reason(maf=maf, info=info))).to_series()
+    return match.variants["status"].fill_null(VariantFilter(match.cohort, criteria).status(records))
 
 
 def _leads_within(variants: pl.DataFrame, thresholds: Sequence[float]) -> dict[float, pl.Series]:

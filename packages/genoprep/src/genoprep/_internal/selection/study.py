@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -21,6 +21,7 @@ from ..genotypes.files import GenotypesLike
 from ..matching import check_builds
 from ..matching.harmonization import as_candidates, open_beside
 from ..matching.matcher import Matcher
+from .filters import Criteria
 from .lead_sets import NoLeadsError, select_leads
 from .leads import Clumping
 from .whole_genome import select_genome
@@ -74,8 +75,7 @@ class Study:
         output: Path,
         *,
         window_bp: int,
-        maf: float,
-        info: float,
+        criteria: Criteria,
         ignore_frequencies: bool,
     ) -> None:
         self._inputs, self._matcher, self._window_bp = inputs, matcher, window_bp
@@ -85,8 +85,8 @@ class Study:
         self._sumstats = gwas and gwas.path
         builds = [*(cohort.build for cohort in inputs.cohorts), gwas.layout.build if gwas else None]
         self._build = next(filter(None, builds), None)
-        self._checks: dict[str, Any] = {"maf": maf, "info": info, "ignore_frequencies": ignore_frequencies}
-        self._shared = {"maf": maf, "info": info, "ambiguous": matcher.ambiguous}
+        self._checks: dict[str, Any] = {"criteria": criteria, "ignore_frequencies": ignore_frequencies}
+        self._shared = {**asdict(criteria), "ambiguous": matcher.ambiguous}
         self._parameters: dict[str, Any] = {}
         self._facts: dict[str, Any] = {}
 

@@ -10,11 +10,11 @@ import polars as pl
 from ..base.stored import map_array
 from ..compute.arrays import write_rows
 from ..genome.outcomes import count_outcomes
-from ..genome.tables import mask
 from ..genome.variants import IDENTITY
 from ..genotypes.cohort import Cohort
-from ..genotypes.quality import mark_shared_sites, qc_reason
+from ..genotypes.quality import mark_shared_sites
 from ..genotypes.readers.base import in_chunks
+from .filters import Criteria, VariantFilter
 from .thinning import call_words, sample_calls
 
 _PART_RECORDS = 2**18  # small chromosomes are worked on together, up to so many records
@@ -30,9 +30,9 @@ class Survey:
     The column `calls` counts those that pass. With `for_ld`, it is their row in the array `calls`.
     """
 
-    def __init__(self, cohort: Cohort, folder: Path, *, maf: float, info: float, for_ld: bool) -> None:
+    def __init__(self, cohort: Cohort, folder: Path, criteria: Criteria, *, for_ld: bool) -> None:
         self.cohort, self.n_passing = cohort, 0
-        self._qc = qc_reason(maf=maf, info=info)
+        self.filter = VariantFilter(cohort, criteria)
         self._files: dict[Path, set[str]] = {}
         self._sizes: Counter[str] = Counter()
         self.info_sources: Counter[str] = Counter()
@@ -47,9 +47,10 @@ class Survey:
 
         with write_rows(folder / "calls.npy", call_words(len(cohort.samples)), np.uint64) as calls:
             for table in in_chunks(tables()):
-                self._shelve(table, folder / f"{len(self._files)}.arrow")
+                status = self.filter.status(table)
+                self._shelve(table, status, folder / f"{len(self._files)}.arrow")
                 if for_ld:
-                    calls.append(np.concatenate(sampled)[mask(table, self._qc.is_null())])
+                    calls.append(np.concatenate(sampled)[status.is_null().to_numpy()])
                     sampled.clear()
         self.calls = map_array(folder / "calls.npy", np.uint64)
 
@@ -74,7 +75,8 @@ class Survey:
         files = [file for file, held in self._files.items() if not held.isdisjoint(chromosomes)]
         tables = (_read(file) for file in files or list(self._files)[:1])
         records = pl.concat(table.filter(col("chrom").is_in(list(chromosomes))) for table in tables)
-        return mark_shared_sites(records.rechunk(), lambda _: np.empty(0)).with_columns(status=self._qc)
+        records = mark_shared_sites(records.rechunk(), lambda _: np.empty(0))
+        return records.with_columns(status=pl.coalesce("problem", "status"))
 
     def where(self, wanted: pl.Expr) -> pl.DataFrame:
         return pl.concat((table.filter(wanted) for table in self.tables()), rechunk=True)
@@ -86,10 +88,10 @@ class Survey:
         found = pl.concat(table.filter(chosen[table["record"].to_numpy()]) for table in self.tables())
         return found[np.searchsorted(found["record"].to_numpy(), records.to_numpy())]
 
-    def _shelve(self, variants: pl.DataFrame, file: Path) -> None:
-        passes = self._qc.is_null()
+    def _shelve(self, variants: pl.DataFrame, status: pl.Series, file: Path) -> None:
+        passes = status.is_null()
         table = variants.select(
-            *_FOR_MATCHING, status=self._qc, calls=pl.when(passes).then(passes.cum_sum() - 1 + self.n_passing)
+            *_FOR_MATCHING, status=status, calls=pl.when(passes).then(passes.cum_sum() - 1 + self.n_passing)
         )
         table.with_row_index("record", self._sizes.total()).write_ipc(file, compression="lz4")
         sizes = dict(table.group_by("chrom", maintain_order=True).len().iter_rows())

@@ -16,12 +16,13 @@ from ..genome.outcomes import KEPT, count_outcomes, report
 from ..genome.tables import set_rows
 from ..genome.variants import IDENTITY
 from ..genotypes.cohort import Cohort
-from ..genotypes.quality import qc_reason, report_info_sources
+from ..genotypes.quality import report_info_sources
 from ..matching import find_with_dosages, flag_frequencies
 from ..matching.harmonization import drop_where
 from ..matching.matcher import Match, Matcher
 from .candidates import find_candidates
 from .defaults import P
+from .filters import Criteria
 from .patches import PatchSet, assign_patches, with_records
 from .survey import Survey
 from .thinning import Thinner
@@ -107,8 +108,7 @@ def select_genome(
     scratch: Path,
     *,
     budget: int,
-    maf: float,
-    info: float,
+    criteria: Criteria,
     ignore_frequencies: bool,
     check: bool,
 ) -> WholeGenome | None:
@@ -124,8 +124,7 @@ def select_genome(
                 *(cohort.name, min(cuts), GENOME),
             )
     surveys = [
-        Survey(cohort, scratch / f"survey{i}", maf=maf, info=info, for_ld=not i)
-        for i, cohort in enumerate(cohorts)
+        Survey(cohort, scratch / f"survey{i}", criteria, for_ld=not i) for i, cohort in enumerate(cohorts)
     ]
     for survey in surveys if check else ():
         report_info_sources(survey.info_sources, survey.cohort.name)
@@ -145,8 +144,9 @@ def select_genome(
         if len(chosen)
         else []
     )
-    for match in matches:  # other records may have mended the dosages, so QC is done again
-        failed = match.records.select(qc_reason(maf=maf, info=info).gather(match.variants["row"])).to_series()
+    # Other records may have mended the dosages, so QC is done again.
+    for survey, match in zip(surveys, matches, strict=False):
+        failed = survey.filter.status(match.records).gather(match.variants["row"])
         chosen = drop_where(chosen, match.variants["status"].fill_null(failed), match.cohort.name)
     if len(lost := chosen.filter(~_IS_KEPT)):
         table = set_rows(table, lost["index"], status=lost["status"], dropped_in=lost["dropped_in"])

@@ -107,7 +107,10 @@ CLUMPS = File(
     table(f"variant neg_log_10_p_value beta standard_error n id ld n_members members{_PEOPLE}"),
     [_MATCHES],
 )
-QC = File("genoprep qc", table("variant af info status id missing info_source"))
+QC = File("genoprep qc", table("variant af info status id missing info_source( hwe_p)?"))
+SAMPLE_QC = File(
+    "genoprep qc --samples", table("IID call_rate heterozygosity sex status recorded_sex x_inbreeding")
+)
 DOSAGES = File(
     "genoprep export", table(rf"IID( {_PLACE}:\S+)*", common=".*"), [_tsv("outcomes", "variant id status")]
 )

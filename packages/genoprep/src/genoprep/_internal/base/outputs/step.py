@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import fields, is_dataclass
 from functools import wraps
 from os import PathLike
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from ..arguments import checks_arguments, takes_paths
+from ..sources import StrPath
 from .recognition import Kind
 from .staging import claim
 
@@ -40,6 +42,13 @@ def step(*, writes: Kind) -> Callable[[Callable[P, R]], Callable[P, R]]:
         return guarded
 
     return decorate
+
+
+def claim_another(
+    writes: Kind, output: StrPath, *, force: bool, reads: object
+) -> AbstractContextManager[None]:
+    """As `step`, for a second output with a name of its own, which is staged within the block."""
+    return claim(writes, {"output": output, "force": force}, _paths({"reads": reads}, {"reads": StrPath}))
 
 
 def _paths(values: Mapping[str, Any], hints: Mapping[str, Any]) -> Iterator[Path]:

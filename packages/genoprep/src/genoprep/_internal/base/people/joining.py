@@ -151,10 +151,21 @@ def read_people(
     if columns:
         table = with_plink_names(read_any_header(path, cohort, *names), "PHENO", id_column)
     else:
-        table = read_people_table(path, *names)
+        table = _passing(read_people_table(path, *names))
     for column in columns:
         table.require(column)
     return join_people(table, cohort, id_column=id_column)
+
+
+def _passing(table: Table) -> Table:
+    """Of the table of `qc --samples`, the people who are kept. Any other `status` may be a trait."""
+    if any(table.find(name) is None for name in ("call_rate", "heterozygosity", "status")):
+        return table
+    kept = table.take(np.flatnonzero(table.text(table.require("status")).str.to_lowercase() == "kept"))
+    if not kept.n_rows:
+        raise InputError(table.path, "gives nobody the status kept. To use them anyway, remove that column.")
+    log.info("%s: %s people failed QC, and are left out.", table.path, f"{table.n_rows - kept.n_rows:,}")
+    return kept
 
 
 def join_people(table: Table, cohort: Sequence[str], *, id_column: str | None = None) -> People:
