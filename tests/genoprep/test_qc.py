@@ -88,7 +88,9 @@ def test_p_is_that_of_plink2(tmp_path):
 
 @pytest.mark.slow
 def test_the_compiled_test_agrees_and_survives_a_biobank():
-    counts = np.array([[100, 11, 21], [1, 1, 1], [9, 0, 0], [500_000, 250_900, 500_000], [10**6] * 3]).T.copy()
+    counts = np.array(
+        [[100, 11, 21], [1, 1, 1], [9, 0, 0], [500_000, 250_900, 500_000], [10**6] * 3]
+    ).T.copy()
     p = kernel(exact_p)(*counts)
     np.testing.assert_allclose(p, exact_p(*counts))
     assert p == pytest.approx([0.000919, 1, 1, 0.011, 0], rel=0.02)  # the first is from Wigginton

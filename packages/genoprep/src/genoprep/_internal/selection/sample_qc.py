@@ -24,7 +24,8 @@ _TELLING = 10  # heterozygous calls that a female would have
 _X_TO_AUTOSOMES = 0.75  # in a female's heterozygosity
 _SURE = round(0.1 * SCALE)  # a dosage this near to a whole number is a call, as in PLINK
 _SEXES = {1: "male", 2: "female"}
-_SUMS = "called called_if_usual autosomal het expected_het rare_homozygous x x_het x_expected_het"
+_OF_CALLS = ["called", "called_if_usual", "autosomal", "expected_het"]
+_SUMS = [*_OF_CALLS, "het", "rare_homozygous", "x", "x_het", "x_expected_het"]
 
 col = pl.col
 
@@ -34,34 +35,33 @@ class SampleTally:
 
     def __init__(self, cohort: Cohort, call_rate: float) -> None:
         self._cohort, self._call_rate = cohort, call_rate
-        self._sums = {name: np.zeros(len(cohort.samples)) for name in _SUMS.split()}
+        self._sums = {name: np.zeros(len(cohort.samples)) for name in _SUMS}
         self._n_variants = self._n_usual = 0
 
     def add(self, block: Block) -> None:
         """Take in packed dosages."""
         block = block.usable().filter(col("chrom") != "Y")
         variants, dosages, sums = block.variants, block.dosages, self._sums
-        called = dosages != MISSING
-        usual = mask(variants, has_enough_calls(self._call_rate))
-        self._n_variants, self._n_usual = self._n_variants + len(usual), self._n_usual + int(usual.sum())
-        sums["called"] += _count(called)
-        sums["called_if_usual"] += _count(called[usual])
-
         af = variants["af"].fill_null(0).to_numpy().astype(np.float32)
-        expected = 2 * af * (1 - af)
-        rows = mask(variants, ~col("chrom").is_in(["X", "MT"]))
-        own, has = dosages[rows], called[rows]
-        sums["autosomal"] += _count(has)
-        sums["het"] += _count(_is_near(own, SCALE, SCALE // 2))
-        sums["expected_het"] += expected[rows] @ has.astype(np.float32)
-        rare = np.where(af[rows, None] < 0.5, own > SCALE * 3 // 2, own <= SCALE // 2)
-        sums["rare_homozygous"] += _count(rare & has)
+        expected, usual = 2 * af * (1 - af), mask(variants, has_enough_calls(self._call_rate))
+        autosomal = mask(variants, ~col("chrom").is_in(["X", "MT"]))
+        self._n_variants, self._n_usual = self._n_variants + len(usual), self._n_usual + int(usual.sum())
+        # Sums over the called variants, as the whole less the missing.
+        weights = np.array([np.ones(len(af)), usual, autosomal, autosomal * expected], np.float32)
+        gaps = mask(variants, col("missing") > 0)
+        lacking = weights[:, gaps] @ (dosages[gaps] == MISSING).astype(np.float32)
+        for name, total in zip(_OF_CALLS, weights.sum(axis=1, keepdims=True) - lacking, strict=True):
+            sums[name] += total
+        for rows, rare in (af < 0.5, 2 * SCALE), (af >= 0.5, 0):
+            own = dosages[rows & autosomal]
+            sums["het"] += _count(_is_near(own, SCALE, SCALE // 2))
+            sums["rare_homozygous"] += _count(_is_near(own, rare, SCALE // 2))
 
         # A male's uncertain dosage may round to 1, so only sure calls count.
         if (rows := is_haploid_x(variants, self._cohort.build)).any():
             own = dosages[rows]
             het = _is_near(own, SCALE, _SURE)
-            sure = het | (called[rows] & ~_is_near(own, SCALE, SCALE - _SURE))
+            sure = het | _is_near(own, 0, _SURE) | _is_near(own, 2 * SCALE, _SURE)
             sums["x"] += _count(sure)
             sums["x_het"] += _count(het)
             sums["x_expected_het"] += expected[rows] @ sure.astype(np.float32)
@@ -90,12 +90,13 @@ class SampleTally:
 
 
 def _count(flags: np.ndarray) -> np.ndarray:
-    """By person. A block has too few rows to overflow."""
+    """By person."""
     return flags.view(np.uint8).sum(axis=0, dtype=np.uint16 if len(flags) < 2**16 else np.int64)
 
 
 def _is_near(packed: np.ndarray, value: int, reach: int) -> np.ndarray:
-    return (packed >= value - reach) & (packed <= value + reach)
+    low, high = max(value - reach, 0), min(value + reach, 2 * SCALE)
+    return packed - np.uint8(low) <= high - low  # what is below wraps around
 
 
 def _genetic_sex(*, alone: bool) -> list[pl.Expr]:
