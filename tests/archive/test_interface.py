@@ -43,7 +43,7 @@ def test_nothing_that_was_released_is_gone(release):
 
 
 def test_each_public_function_is_a_command():
-    in_memory = {"UserError", "Genotypes", "read_effects", "Dataset", "Model", "fit", "load"}
+    in_memory = {"UserError", "Genotypes", "read_effects", "qc_samples", "Dataset", "Model", "fit", "load"}
     for package, main in PROGRAMS.items():
         assert set(package.__all__) - in_memory == set(main.commands)
 

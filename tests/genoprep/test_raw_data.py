@@ -170,3 +170,13 @@ def test_one_person_is_projected_as_from_a_vcf(tmp_path):
     files = write_people(tmp_path, person), person.write(tmp_path / "own.vcf")
     tables = [genoprep.pca(own, reference=tmp_path / "panel.bed", components=3) for own in files]
     assert_frame_equal(*tables, abs_tol=1e-5)
+
+
+@pytest.mark.parametrize("people", [[0], [0, 1, 2]])
+def test_a_published_score_is_that_from_a_vcf(tmp_path, people):
+    weights = SAMPLE.swapped(np.arange(120) % 2 == 0)
+    weights = [weights.write_sumstats(tmp_path / "weights.tsv", beta=np.linspace(0.1, 2, 120))]
+    files = write_people(tmp_path, sample := SAMPLE.take_people(people))
+    expected = genoprep.score(sample.write(tmp_path / "own.vcf"), weights=weights)
+    assert expected["score"].null_count() == 0
+    assert_frame_equal(genoprep.score(files, weights=weights), expected)
