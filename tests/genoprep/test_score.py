@@ -15,6 +15,7 @@ from genoprep._internal.genotypes.cohort import Cohort
 from genoprep._internal.genotypes.readers import base
 from genoprep._internal.scoring import weights as weights_module
 from peers import peer
+from raw_data import rows_of, write_raw
 from scoring_files import catalog_table, write_catalog
 from vcf_files import vcf_text
 
@@ -163,6 +164,14 @@ def test_a_person_alone_scores_as_in_a_crowd(score, tmp_path):
         )
     )
     assert score(alone.write(tmp_path / "one.bed"), table).equals(together)
+
+
+def test_raw_data_scores_as_a_vcf_does(score, tmp_path):
+    person = COHORT.take_people([2]).plus("1:7:AT:A", [0]).plus("1:99:C:CGG", [1])
+    table = catalog_table(person.swapped([*FOR_REF, True, False]), [*WEIGHTS, 3, 5])
+    got = score(write_raw(tmp_path / "P2.txt", rows_of(person, 0)), table)
+    assert got.equals(score(person, table))
+    assert got["score"][0] == pytest.approx(SUMS[2] + 11)
 
 
 def test_coverage_is_the_observed_share_of_the_whole_variance(score, statuses):

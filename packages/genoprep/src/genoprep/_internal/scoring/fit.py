@@ -47,8 +47,7 @@ class Fitter:
         matched, fault = _match(score, records)
         matched = matched.with_columns(variance_shares(matched))
         fault = fault or self._absent_chromosomes(matched, cohort, source)
-        if not (fault or records.matching.absent_as_ref):
-            fault = _only_carriers(matched, cohort, source)
+        fault = fault or _only_carriers(matched, records, source)
         if not fault and _found(matched) < self.min_coverage:
             log.warning("%s", _explain(matched, cohort, source))
         return self._shelved(score, matched.select(*OUTCOME, *_TERM, "frequency", "counts", "share"), fault)
@@ -103,18 +102,20 @@ def _found(matched: pl.DataFrame) -> float:
     return round(float(matched.filter(HAS_SLOT)["share"].sum()), 9)
 
 
-def _only_carriers(matched: pl.DataFrame, cohort: Cohort, source: object) -> UserError | None:
+def _only_carriers(matched: pl.DataFrame, records: ScoreRecords, source: object) -> UserError | None:
     """What a variant-only VCF has of a score is biased, even if it is enough to pass for the whole."""
-    found = matched.filter(HAS_SLOT)
-    is_partial = MIN_COVERAGE <= _found(matched) < 1 and (matched["status"] == "absent").any()
+    cohort, found = records.cohort, matched.filter(HAS_SLOT)
+    unlisted = ["id_not_found", *["absent"] * (not records.matching.absent_as_ref)]
+    is_partial = _found(matched) >= MIN_COVERAGE and matched["status"].is_in(unlisted).any()
     if len(cohort.samples) > 1 or len(found) < _TELLING_SITES or not is_partial:
         return None
-    records = pl.concat(block.variants for block in cohort.blocks(Sites.at(found.head(_PROBED_SITES))))
-    if (records["af"] < 0.5).any():
+    listed = pl.concat(block.variants for block in cohort.blocks(Sites.at(found.head(_PROBED_SITES))))
+    if (listed["af"] < 0.5).any():
         return None
     return UserError(
         f"{cohort.name} has ALT at every variant of {source} that it lists, so it seems to leave out the "
-        "sites where the person has the reference. If those were sequenced, pass --absent-as-ref."
+        "sites where the person has the reference. If those were sequenced, pass --absent-as-ref, with "
+        "weights that have positions."
     )
 
 
