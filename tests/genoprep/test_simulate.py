@@ -167,3 +167,54 @@ def test_the_polygenic_disease_takes_any_heritability(tmp_path, heritability):
     people = read(folder / "phenotypes.tsv").join(read(folder / "genetic_values.tsv"), on="IID")
     assert (people["liability"] - people["genetic_value"]).var() == pytest.approx(1 - heritability, abs=0.25)
     assert people["genetic_value"].var() == pytest.approx(heritability, abs=0.25)
+
+
+def both_cohorts(folder):
+    people = pl.concat(
+        [pl.read_csv(path, separator="\t", null_values="NA") for path in folder.glob("*phenotypes.tsv")],
+        how="diagonal",
+    )
+    return people.join(read(folder / "genetic_values.tsv"), on="IID", suffix="_value")
+
+
+def test_traits_share_effects_as_stated(study, cohort):
+    people, truth = both_cohorts(study / "traits"), read(study / "traits/truth.tsv")
+    for first, second, correlation in read(study / "traits/correlations.tsv").rows():
+        found = people.select(pl.corr(f"{first}_value", f"{second}_value")).item()
+        assert found == pytest.approx(correlation, abs=0.06)
+    assert people["scarce"].count() == pytest.approx(0.08 * len(people), rel=0.2)
+    assert people["disease"].mean() == pytest.approx(0.3, abs=0.04)
+    assert people.select(pl.corr("plentiful", "plentiful_value")).item() ** 2 == pytest.approx(0.6, abs=0.05)
+    summed = truth["scarce"].to_numpy() @ np.array([cohort[1][name] for name in truth["variant"]])
+    assert np.corrcoef(summed, people.sort("IID")["scarce_value"][: len(summed)])[0, 1] > 0.95
+
+
+def test_onsets_follow_the_stated_hazard(study):
+    people = both_cohorts(study / "onset")
+    assert (people["age"] > people["entry_age"]).all()
+    ratio = (pl.col("genetic_value") + 0.3 * (pl.col("sex") == 1)).exp()
+    expected = ratio * ((pl.col("age") / 80) ** 5 - (pl.col("entry_age") / 80) ** 5)
+    sums = people.group_by(pl.col("genetic_value") > 0).agg(pl.sum("status"), expected=expected.sum())
+    np.testing.assert_allclose(sums["status"], sums["expected"], rtol=0.15)
+
+
+def test_the_exomes_hold_the_true_burden(study):
+    folder = study / "rare"
+    gene = read(folder / "truth.tsv").filter(pl.col("odds_ratio") == 5)["gene"].item()
+    exons = [line.split() for line in (folder / "genes.bed").read_text().splitlines() if gene in line]
+    exomes = cyvcf2.VCF(folder / "exomes.vcf.gz", gts012=True)
+    counts = np.array(
+        [
+            r.gt_types.copy()
+            for chrom, start, end, _ in exons
+            for r in exomes(f"{chrom}:{int(start) + 1}-{end}")
+        ]
+    )
+    counts = np.where(counts == 3, np.nan, counts)
+    minor = np.where(np.nanmean(counts, axis=1, keepdims=True) > 1, 2 - counts, counts)
+    burden = minor[np.nanmean(minor, axis=1) < 0.02].sum(axis=0)
+    truth = read(folder / "genetic_values.tsv").filter(pl.col("IID").is_in(exomes.samples))["burden"]
+    called = ~np.isnan(burden)
+    assert 0.9 * 2400 < called.sum() < len(burden) < 2400
+    assert truth.sum() > 3
+    np.testing.assert_array_equal(burden[called], truth.to_numpy()[called])

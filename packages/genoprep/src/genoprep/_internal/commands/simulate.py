@@ -28,6 +28,8 @@ def simulate(
 
     `output/polygenic` has the phenotypes, summary statistics and truth of a second disease in the same
     people, with small effects in every patch, and patches that interact with each other or with age.
+    `traits` has four traits that share effects, `onset` a disease with ages at onset, and `rare` exomes
+    and a disease that the rare alleles of one gene predispose to.
 
     Args:
         n_people: People in the cohort. The second cohort has a third as many.

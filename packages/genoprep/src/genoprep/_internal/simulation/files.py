@@ -29,6 +29,12 @@ def write_panel(path: Path, variants: pl.DataFrame, ids: Sequence[str], haplotyp
     _write_vcf(path, variants, ids, [], records)
 
 
+def write_calls(path: Path, variants: pl.DataFrame, ids: Sequence[str], counts: np.ndarray) -> None:
+    """Unphased calls from ALT counts, in which -1 is missing."""
+    cells = np.array([b"\t0/0", b"\t0/1", b"\t1/1", b"\t./."])
+    _write_vcf(path, variants, ids, [], (b".\tGT" + cells[row].tobytes() for row in counts))
+
+
 def write_imputed(
     path: Path, rng: np.random.Generator, variants: pl.DataFrame, ids: Sequence[str], haplotypes: np.ndarray
 ) -> None:

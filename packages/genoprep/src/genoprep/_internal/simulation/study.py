@@ -8,6 +8,8 @@ import polars as pl
 
 from ..base.progress import progress
 from ..base.tables.text import write_tsv
+from .biobank import Biobank, write_onset, write_traits
+from .exomes import write_exomes
 from .files import write_bed, write_imputed, write_panel, write_sumstats
 from .genomes import ANCESTRIES, Genome, count_alt, draw_haplotypes, make_genome
 from .polygenic import PolygenicStudy
@@ -30,14 +32,14 @@ def write_study(
     rng = np.random.default_rng(seed)
     genome = make_genome(rng, n_patches)
     ancestry = rng.choice(len(ANCESTRIES), _GWAS_PEOPLE, p=_ANCESTRY_SHARES)
-    counts = count_alt(draw_haplotypes(rng, genome, ancestry))
-    trait = _write_gwas(folder, rng, genome, counts, ancestry, heritability)
+    population = count_alt(draw_haplotypes(rng, genome, ancestry))
+    trait = _write_gwas(folder, rng, genome, population, ancestry, heritability)
     # The second disease has random numbers of its own, so that the other files do not depend on it.
     polygenic = PolygenicStudy(
         folder / "polygenic",
         np.random.default_rng([seed, 1]),
         genome.variants,
-        counts,
+        population,
         ancestry,
         heritability=heritability,
     )
@@ -49,7 +51,8 @@ def write_study(
     _write_imputed(folder / "cohort", rng, genome.variants, causal, cohort["IID"].to_list(), haplotypes)
     cohort = cohort.with_columns(split=_draw_split(rng, cohort["FID"]))
     write_tsv(cohort, folder / "phenotypes.tsv")
-    polygenic.add_cohort("phenotypes.tsv", cohort, count_alt(haplotypes))
+    first_counts = count_alt(haplotypes)
+    polygenic.add_cohort("phenotypes.tsv", cohort, first_counts)
 
     second, haplotypes, second_values = _draw_cohort(rng, genome, trait, n_people // 3, prefix="B")
     present = causal | (rng.random(len(causal)) > _ABSENT_SHARE)
@@ -57,6 +60,12 @@ def write_study(
     write_bed(folder / "second_cohort.bed", rng, genome.variants.filter(present), second, counts[present])
     write_tsv(second, folder / "second_phenotypes.tsv")
     polygenic.add_cohort("second_phenotypes.tsv", second, counts)
+
+    people = pl.concat([cohort, second], how="diagonal").select("FID", "IID", "sex", "ancestry", "split")
+    biobank = Biobank(people, np.hstack([first_counts, counts]), genome.variants, population, heritability)
+    write_traits(folder / "traits", np.random.default_rng([seed, 2]), biobank)
+    write_onset(folder / "onset", np.random.default_rng([seed, 3]), biobank)
+    gene = write_exomes(folder / "rare", np.random.default_rng([seed, 4]), biobank)
 
     write_tsv(truth, folder / "truth.tsv")
     write_tsv(pl.concat([values, second_values]), folder / "genetic_values.tsv")
@@ -68,6 +77,7 @@ def write_study(
         log.info("Planted %s risk in %s.", kind, where)
     pairs = ", ".join(map(" × ".join, polygenic.trait.interactions["patch", "partner"].rows()))
     log.info("In polygenic/, a second disease has effects in every patch, and from %s.", pairs)
+    log.info("traits/ has four traits, onset/ ages at onset, and rare/ exomes with risk alleles in %s.", gene)
     return truth
 
 

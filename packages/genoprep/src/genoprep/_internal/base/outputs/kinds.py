@@ -58,6 +58,9 @@ _SIMULATED = """
     (phenotypes|second_phenotypes|panel_ancestry|truth|genetic_values).tsv sumstats.tsv.gz
     panel.vcf.gz(.tbi)? cohort/chr[0-9]+.vcf.gz(.tbi)? second_cohort.(bed|bim|fam)
     polygenic/(phenotypes|second_phenotypes|truth|interactions|genetic_values).tsv polygenic/sumstats.tsv.gz
+    traits/(phenotypes|second_phenotypes|truth|correlations|genetic_values).tsv
+    (onset|rare)/(phenotypes|second_phenotypes|truth|genetic_values).tsv
+    rare/(second_)?exomes.vcf.gz(.tbi)? rare/genes.bed
 """
 _REPORTED = """
     (funnel|training|trials|scores|comparison|roc|stratification|person_(score|risk|regions))(_[0-9]+)?.(png|svg)
