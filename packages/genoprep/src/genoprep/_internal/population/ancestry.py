@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.vq import kmeans, vq
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import chdtri, logsumexp
 
@@ -23,6 +25,7 @@ _POOLED_STARTS = 2
 _PRIOR_PEOPLE = 3  # the weight of the spread of all labels in that of each, which steadies a small label
 _OUTLIER_CHANCE = 1e-6
 _OUTLIER_QUANTILE = 0.99
+_NEIGHBOURS, _MINGLING = 5, 0.1  # the share of a label's nearest neighbours who have one other label
 _CLINE = 2 / 3  # a label's least length, over its median distance to the others
 _END, _NEAR_END = 0.05, 0.2  # shares of a cline's people
 _TAPERING = 1.25  # how much further apart they lie near an end that tapers, than along the whole
@@ -80,9 +83,19 @@ def assign_ancestry(
     limit = max(np.sqrt(chdtri(broad.sum(), _OUTLIER_CHANCE)), np.quantile(usual, _OUTLIER_QUANTILE))
     outliers = nearest * np.sqrt(coverage) > limit
     scale = broad / components.noise()
-    for code, direction, end in _open_ends([group * scale for group in groups]):
-        outliers |= (best == code) & (scores * scale @ direction > end + 1 / np.sqrt(coverage) - 1)
+    kin = _merge_overlapping(components.scores * scale, codes)
+    merged = [components.scores[kin[codes] == code] * scale for code in range(kin.max() + 1)]
+    for code, direction, end in _open_ends(merged):
+        outliers |= (kin[best] == code) & (scores * scale @ direction > end + 1 / np.sqrt(coverage) - 1)
     return Assignment(names[best], nearest, outliers)
+
+
+def _merge_overlapping(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """A number for each label, which labels share if their people mingle, as along one cline."""
+    neighbours = codes[np.asarray(KDTree(points).query(points, min(_NEIGHBOURS + 1, len(points)))[1])[:, 1:]]
+    counts = np.zeros((codes.max() + 1,) * 2)
+    np.add.at(counts, (codes[:, None], neighbours), 1)
+    return connected_components(counts > _MINGLING * counts.sum(axis=1, keepdims=True), directed=False)[1]
 
 
 def _open_ends(groups: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray, float]]:
@@ -93,7 +106,7 @@ def _open_ends(groups: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray, floa
     The scores of the `groups` are in units of their noise.
     """
     centres = np.array([np.median(group, axis=0) for group in groups])
-    for code, group in enumerate(groups):
+    for code, group in enumerate(groups if len(groups) > 1 else []):
         others = np.delete(centres, code, axis=0)
         axis = np.linalg.svd(group - group.mean(axis=0), full_matrices=False)[2][0]
         for direction in axis, -axis:
