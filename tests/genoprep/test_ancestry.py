@@ -11,7 +11,7 @@ from genoprep._internal.cli import main
 from genoprep._internal.genotypes.cohort import Cohort
 from genoprep._internal.population.ancestry import assign_ancestry
 from genoprep._internal.population.labels import label_cohort
-from genoprep._internal.population.likeness import is_covered
+from genoprep._internal.population.likeness import is_foreign, is_placed
 from genoprep._internal.population.pca import Components
 from genoprep._internal.population.projection import Pca
 from plink_clumps import write_bed
@@ -92,12 +92,14 @@ def assign(points, reference, labels):
 
 
 @pytest.mark.parametrize("source_has_a_label", [False, True])
-def test_the_source_of_a_cline_does_not_take_its_label(source_has_a_label):
+@pytest.mark.parametrize("is_divided", [False, True])
+def test_the_source_of_a_cline_does_not_take_its_label(source_has_a_label, is_divided):
     rng = np.random.default_rng(2)
     labels = np.tile(["source", "admixed", "far"], 600)
     points = rng.normal(0, 0.1, (1800, 4))
     points[1::3, 0] += 8 * rng.beta(2, 5, 600)
     points[2::3, :2] += 3, 5
+    labels[(labels == "admixed") & (points[:, 0] < rng.uniform(0, 3, 1800)) & is_divided] = "coastal"
     fitted = (np.arange(1800) < 900) & ((labels != "source") | source_has_a_label)
     assigned = assign(points[900:], points[fitted], labels[fitted])
     source, admixed, far = assigned.outliers.reshape(-1, 3).mean(axis=0)
@@ -118,7 +120,8 @@ def test_whom_a_reference_covers_needs_no_labels(tmp_path):
     write_bed(tmp_path / "cohort.bed", variants, np.hstack([plain, inbred, mixed, sparse, foreign]))
     cohort, reference = Cohort(tmp_path / "cohort.bed"), Cohort(tmp_path / "reference.bed")
     projection = Pca(4, 0.05, 1, tmp_path, lambda _: None).run(cohort, reference)
-    assert is_covered(projection).tolist() == [True] * 30 + [False] * 20
+    assert is_placed(projection).tolist() == [True] * 30 + [False] * 10 + [True] * 10
+    assert is_foreign(projection).tolist() == [False] * 40 + [True] * 10
     assert projection.unexplained[:20].reshape(2, 10).mean(axis=1) == pytest.approx([1, 1.0625], abs=0.02)
     labelled = label_cohort(projection, np.array(["a", "b"] * 100))
     assert labelled["ancestry"].to_list() == ["a"] * 20 + ["unassigned"] * 30

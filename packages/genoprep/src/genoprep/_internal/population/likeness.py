@@ -20,14 +20,6 @@ _FAR_QUANTILE = 0.95
 _FAR_IN_NOISE = 6
 
 
-def is_covered(projection: Projection) -> np.ndarray:
-    """For each person of the cohort, whether they can be compared with the reference's people.
-
-    A mixture of the reference's ancestries is covered, though nobody there may be so mixed.
-    """
-    return is_placed(projection) & ~is_foreign(projection)
-
-
 def is_placed(projection: Projection) -> np.ndarray:
     """Whether each person has enough of the variants for their components to mean something."""
     coverage = projection.coverage
@@ -35,7 +27,10 @@ def is_placed(projection: Projection) -> np.ndarray:
 
 
 def is_foreign(projection: Projection) -> np.ndarray:
-    """Whether the components leave too much of each person's genotypes unexplained."""
+    """Whether the components leave too much of each person's genotypes unexplained.
+
+    A mixture of the reference's ancestries is not foreign, though nobody there may be so mixed.
+    """
     usual, coverage = projection.reference_unexplained, projection.coverage.clip(1e-9)
     chance = _DEVIATIONS * median_abs_deviation(usual, scale="normal") / np.sqrt(coverage)
     # The fit flatters the reference's own people, so outbred people start from 1. Inbred lines start from 2.
