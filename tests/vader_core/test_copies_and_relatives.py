@@ -87,6 +87,12 @@ def test_a_drawn_validation_set_parts_no_family_and_no_copies(families, seed):
         assert split.validation.labels.sum() == round(pheno["coin"].sum() / 5)
 
 
+def test_drawn_validation_people_have_training_relatives_if_the_test_people_do(families):
+    pheno = phenotypes(families, split=np.repeat(["train", "test", "train"], [260, 10, 70]))
+    split = read_split(Phenotypes(pheno, "coin", "split"), families.ids, data=families)
+    assert split.ties.facts["validation"]["relatives"] > 5 and not split.ties.facts["validation"]["copies"]
+
+
 def test_a_validation_set_of_nothing_but_copies_is_refused(families):
     pheno = phenotypes(families, split=np.repeat(["train", "validation"], [300, 40]))
     with pytest.raises(vader_core.UserError, match="every validation person is a copy"):

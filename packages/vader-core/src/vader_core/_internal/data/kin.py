@@ -1,6 +1,7 @@
 """The copies and close relatives in a dataset, as they bear on a split."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,12 +38,18 @@ def search(data: Dataset, training: np.ndarray, *, within: bool) -> Kin:
     return find_kin(_informative_calls(data), *groups, least=least, threads=default_threads())
 
 
-def groupings(kin: Kin, used: np.ndarray) -> list[np.ndarray]:
-    """Codes of the `used` people to keep together: first with every tie, and last with copies alone."""
+def groupings(kin: Kin, used: np.ndarray, test: np.ndarray) -> Iterator[np.ndarray]:
+    """Codes of the `used` people to keep together: first with every tie, and last with copies alone.
+
+    If most `test` people have relatives among them, as in breeding, the validation people are to have too.
+    """
     leaders, everyone = kin.groups(copies_only=True), np.arange(len(used))
-    pairs = kin.pairs.filter(used[kin.pairs["first"]] & used[kin.pairs["second"]])
-    closer = (pairs.filter(pl.col("kinship") > bound) for bound in (0, FIRST_DEGREE, 0.25, 0.3, 1))
-    return [connect(len(used), np.r_[x["first"], everyone], np.r_[x["second"], leaders]) for x in closer]
+    if 2 * (relatives_of(kin, used) & test).sum() <= test.sum():
+        pairs = kin.pairs.filter(used[kin.pairs["first"]] & used[kin.pairs["second"]])
+        for bound in 0, FIRST_DEGREE, 0.2, 0.22, 0.25, 0.3:
+            close = pairs.filter(pl.col("kinship") > bound)
+            yield connect(len(used), np.r_[close["first"], everyone], np.r_[close["second"], leaders])
+    yield leaders
 
 
 def copies_of(kin: Kin, people: np.ndarray) -> np.ndarray:

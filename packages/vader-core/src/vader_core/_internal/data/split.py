@@ -205,7 +205,7 @@ def _separate(
     found = kin.search(data, used & ~validation, within=not is_named)
     if not is_named and len(found.pairs):
         wanted = validation.sum()
-        for groups in kin.groupings(found, used):
+        for groups in kin.groupings(found, used, parts == "test"):
             validation = _draw_validation(values, quantitative, seed, groups)
             if validation.sum() >= 0.9 * wanted:
                 break
