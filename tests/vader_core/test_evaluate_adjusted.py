@@ -14,8 +14,8 @@ import vader_core
 from patch_sets import flags, read_result
 from vader_core import UserError
 from vader_core._internal.cli import main
+from vader_core._internal.data.nuisance import basis
 from vader_core._internal.evaluation.adjusted import measure_adjusted
-from vader_core._internal.evaluation.nuisance import basis
 
 
 def cohort(n=2000, effect=0.5, seed=0):

@@ -14,6 +14,9 @@ safeguards = options.together(
     options.switch("--ignore-chance", "Give findings even of a run that is no better than chance."),
 )
 optional_phenotypes = options.together(options.phenotypes(pheno_required=False), options.id_column)
+allow_gwas_overlap = options.switch(
+    "--allow-gwas-overlap", "Go on although held-out people were in the GWAS, by their IDs or their traits."
+)
 
 
 def training_phenotypes(*, required: bool = True) -> options.Decorator:
@@ -24,4 +27,5 @@ def training_phenotypes(*, required: bool = True) -> options.Decorator:
         ),
         options.id_column,
         options.covariates,
+        allow_gwas_overlap,
     )

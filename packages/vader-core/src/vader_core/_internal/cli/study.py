@@ -64,6 +64,7 @@ def baseline(**given: Any) -> None:
     "--score-column", "The column of scores, if its name is unusual.", keyword="score_columns", multiple=True
 )
 @options.switch("--allow-training", "Go on although some of the people trained a model.")
+@arguments.allow_gwas_overlap
 @_measuring
 def evaluate(**given: Any) -> None:
     """Measure predictions, and test their differences.
@@ -74,10 +75,9 @@ def evaluate(**given: Any) -> None:
     """
     from .printing import measures_as_text
 
-    groups = {"group": "Group"} if given["by"] else {}
-    click.echo(
-        measures_as_text(vader_core.evaluate(**given), {"model": "Model", **groups, "n": "People"}, {})
-    )
+    table = vader_core.evaluate(**given)
+    groups = {"group": "Group"} if table["group"].n_unique() > 1 else {}
+    click.echo(measures_as_text(table, {"model": "Model", **groups, "n": "People"}, {}))
 
 
 @click.command()
@@ -97,6 +97,7 @@ def evaluate(**given: Any) -> None:
     keyword="test_covariate_files",
     multiple=True,
 )
+@arguments.allow_gwas_overlap
 @options.output("FOLDER", "The folder to write.")
 @options.switch("--resume", "Add to a finished comparison. An unfinished one always goes on.")
 @options.names("--methods", f"Default: {','.join(COMPARED)}.", "METHOD")

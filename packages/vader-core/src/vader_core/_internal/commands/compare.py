@@ -21,6 +21,7 @@ from ..data.split import Phenotypes, read_split
 from ..evaluation.comparison.holdout import Holdout, SeparateCohort, predict_holdout, read_holdout
 from ..evaluation.comparison.plan import TITLES, Entry, Source, earlier_entries, plan
 from ..evaluation.comparison.results import MethodFits, RunFit, table2, validation_table
+from ..evaluation.comparison.screening import Screening
 from ..evaluation.comparison.workspace import (
     PREDICTIONS,
     RUNS,
@@ -66,6 +67,7 @@ def compare(
     covariates: Sequence[str] = (),
     covariate_files: Sequence[TableLike] = (),
     categorical: Sequence[str] = (),
+    allow_gwas_overlap: bool = False,
     test_patches: Sequence[DatasetLike] = (),
     test_pheno: TableLike | None = None,
     test_coding: Coding | None = None,
@@ -95,6 +97,7 @@ def compare(
         patches: A cohort's folder from `genoprep prepare`, or its patch sets. The learned baselines and the
             paper's transformer get a large `genome` only if it is named itself.
         covariates: With `covariate_files` and `categorical`, as for `fit`. Every method gets them.
+        allow_gwas_overlap: As for `fit`.
         test_patches: The same of a separate test cohort, with its counterparts of `store` and `pgs`.
         test_pheno: That cohort's phenotypes, if they are not in `pheno`.
         test_coding: Their coding. `coding` holds only for `pheno`.
@@ -126,23 +129,27 @@ def compare(
     if nproc > 1 and any(source.data.folder is None for source in entries[0].sources):
         raise UserError("Other processes cannot see a dataset that is only in memory. Leave out nproc.")
     widest = max(
-        (source.data for entry in entries for source in entry.sources), key=lambda x: len(x.variants)
+        (source for entry in entries for source in entry.sources), key=lambda s: len(s.data.variants)
     )
-    split = read_split(phenotypes, first.data.ids, seed=vader.seed, data=widest)
+    split = read_split(phenotypes, first.data.ids, seed=vader.seed, data=widest.data)
     if split.trait.quantitative:
         entries = [replace(e, title="Linear regression") if e.method == "logistic" else e for e in entries]
     # Read now, so that a fault shows before hours go by. No fit is handed these.
     holdout = read_holdout(first, split, phenotypes, separate, Grouping(by, by_files))
     check_prevalence(prevalence, holdout.quantitative)
+    screening = Screening(widest, split, holdout, allow_gwas_overlap=allow_gwas_overlap)
+    traces = {(e.name, source.name): screening.gwas(e, source) for e in entries for source in e.sources}
 
     def fit(entry: Entry, source: Source, run: Path) -> None:
         if entry.method == "vader" and nproc > 1:
             own: dict[str, Any] = {"preset": preset, "config": config, "device": device, "nproc": nproc}
+            own["allow_gwas_overlap"] = allow_gwas_overlap
             train(source.data, output=run, resume=True, **vars(phenotypes) | own | settings)
             return
         with claim(kinds.RUN, {"output": run, "resume": True}, []):
             (destination := Destination(run, resume=True, force=False)).check(entry.method)
-            fit_run(chosen[entry.name], source.data, split, phenotypes, world, destination)
+            gwas = traces[entry.name, source.name]
+            fit_run(chosen[entry.name], source.data, split, gwas, phenotypes, world, destination)
 
     inputs = {"patches": patches, **phenotypes.inputs(), "sumstats": sumstats, "store": store, "pgs": pgs}
     inputs |= {f"test_{name}": value for name, value in vars(separate).items()}
@@ -153,7 +160,13 @@ def compare(
         kept = [as_fitted(entry, split, folder / RUNS) for entry in earlier]
         results = [*kept, *_fit_all(entries, fit, folder / RUNS)]
         results.sort(key=lambda c: (list(TITLES).index(c.entry.method), len(c.entry.name), c.entry.name))
-        table = _test_best(results, holdout, folder, world, threshold=threshold, prevalence=prevalence)
+        checks = {
+            c.entry.title: screening.checks(c.entry, c.best, was_kept=c.entry.name not in chosen)
+            for c in results
+            if c.best
+        }
+        measuring = {"checks": checks, "threshold": threshold, "prevalence": prevalence}
+        table = _test_best(results, replace(holdout, outcomes=screening.outcomes), folder, world, **measuring)
     log.info("Wrote %s, with the plots, the predictions and the runs beside it.", Path(output, TABLE))
     return table
 

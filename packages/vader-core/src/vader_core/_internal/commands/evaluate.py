@@ -29,6 +29,7 @@ def evaluate(
     split_column: str | None = None,
     people: Literal["test", "validation", "all"] | None = None,
     allow_training: bool = False,
+    allow_gwas_overlap: bool = False,
     covariates: Sequence[str] = (),
     covariate_files: Sequence[TableLike] = (),
     categorical: Sequence[str] = (),
@@ -50,6 +51,7 @@ def evaluate(
         people: Whom to evaluate: by default `test` with a `split_column`, else `all`. Without it, the
             column `split` of `pheno` decides, or else that of the predictions.
         allow_training: Go on although some of those people trained a model.
+        allow_gwas_overlap: Go on although some were in a model's GWAS.
         covariates: With `covariate_files` and `categorical`, as for `fit`. The genetic score is adjusted for
             them, and for any `covariate_score` beside it.
         by: Columns whose groups are also measured apart.
@@ -69,6 +71,7 @@ def evaluate(
         Phenotypes.among(locals()),
         part=people,
         allow_training=allow_training,
+        allow_gwas_overlap=allow_gwas_overlap,
         by=Grouping(by, by_files),
         score_columns=score_columns,
     )

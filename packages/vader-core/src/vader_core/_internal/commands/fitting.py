@@ -20,6 +20,7 @@ from ..models.baselines import FROM_EFFECTS, TRIALS, WITHOUT_TRAIT
 from ..models.checkpoints import checksums
 from ..models.destination import Destination
 from ..models.fitting import choose_method, fit_model, fit_run
+from ..models.leakage.gwas import screen_gwas
 from ..models.method import Job, Method
 from ..models.model import Model, ModelLike, load, open_run
 from ..models.vader import VaderMethod
@@ -41,6 +42,7 @@ def fit(
     covariates: Sequence[str] = (),
     covariate_files: Sequence[TableLike] = (),
     categorical: Sequence[str] = (),
+    allow_gwas_overlap: bool = False,
     device: str = "auto",
     **settings: Any,
 ) -> Model:
@@ -55,6 +57,8 @@ def fit(
         missing: Codes for a missing value, such as `[777, 999]`, or `"age=-1,-3"` for one column.
         covariates: Columns of `covariate_files` or of `pheno`. By default every column of `covariate_files`.
         categorical: Further such columns, whose numbers stand for categories.
+        allow_gwas_overlap: Go on although validation or test people were in the GWAS, by its record of their
+            IDs or by their agreement with it. That inflates their results.
         settings: `seed`, and the method's own: `preset`, `config`, `epochs` and the others of `train`, or
             `trials`, `sumstats` and the others of `baseline`.
     """
@@ -64,7 +68,8 @@ def fit(
         data = as_dataset(data, stores=method in FROM_EFFECTS)
         split = _split(phenotypes, data, chosen)
         digests = checksums(data, split, chosen.sumstats)
-        return fit_model(chosen, Job(data, split, world), phenotypes, checksums=digests)
+        gwas = screen_gwas(data, split, chosen.sumstats, allow=allow_gwas_overlap)
+        return fit_model(chosen, Job(data, split, world, gwas=gwas), phenotypes, checksums=digests)
 
 
 @step(writes=kinds.RUN)
@@ -81,6 +86,7 @@ def train(
     covariates: Sequence[str] = (),
     covariate_files: Sequence[TableLike] = (),
     categorical: Sequence[str] = (),
+    allow_gwas_overlap: bool = False,
     preset: str = "auto",
     config: StrPath | None = None,
     device: str = "auto",
@@ -100,7 +106,7 @@ def train(
         launch(nproc, "train", locals())
         return _whole(output)
     destination, method = Destination(Path(output), resume, force), VaderMethod(preset, config, **settings)
-    return _fit_into(destination, method, patches, Phenotypes.among(locals()), device)
+    return _fit_into(destination, method, patches, Phenotypes.among(locals()), device, allow_gwas_overlap)
 
 
 @step(writes=kinds.RUN)
@@ -118,6 +124,7 @@ def baseline(
     covariates: Sequence[str] = (),
     covariate_files: Sequence[TableLike] = (),
     categorical: Sequence[str] = (),
+    allow_gwas_overlap: bool = False,
     trials: Count = TRIALS,
     l1_ratio: Share | None = None,
     sumstats: TableLike | None = None,
@@ -139,19 +146,24 @@ def baseline(
         settings: Those of `ct` and `ldpred2`, such as `p`, as the command's flags.
     """
     chosen = Baseline(method, trials=trials, l1_ratio=l1_ratio, sumstats=sumstats, seed=seed, **settings)
-    return _fit_into(
-        Destination(Path(output), resume, force), chosen, patches, _phenotypes(method, locals()), device
-    )
+    destination, phenotypes = Destination(Path(output), resume, force), _phenotypes(method, locals())
+    return _fit_into(destination, chosen, patches, phenotypes, device, allow_gwas_overlap)
 
 
 def _fit_into(
-    destination: Destination, method: Method, patches: DatasetLike, phenotypes: Phenotypes | None, device: str
+    destination: Destination,
+    method: Method,
+    patches: DatasetLike,
+    phenotypes: Phenotypes | None,
+    device: str,
+    allow_gwas_overlap: bool,
 ) -> Model:
     with joined(device) as world:
         destination.check(method.name)
         data = as_dataset(patches, stores=method.name in FROM_EFFECTS)
         split = _split(phenotypes, data, method)
-        return _whole(fit_run(method, data, split, phenotypes, world, destination))
+        gwas = screen_gwas(data, split, method.sumstats, allow=allow_gwas_overlap)
+        return _whole(fit_run(method, data, split, gwas, phenotypes, world, destination))
 
 
 def _phenotypes(method: str, arguments: Mapping[str, Any]) -> Phenotypes | None:

@@ -19,7 +19,7 @@ from ..base.tables.text import plain_name
 OPTIONAL: dict[str, Any] = dict.fromkeys(
     ["af", "beta", "standard_error", "neg_log_10_p_value", "n"], pl.Float64
 )
-OPTIONAL |= dict.fromkeys(["scored_allele", "model", "id"], pl.String)
+OPTIONAL |= dict.fromkeys(["scored_allele", "model", "id", "gwas_people"], pl.String)
 _VARIANT = r"^(?i:chr)?(?<chrom>[^:\s]+):(?<pos>\d{1,12}):(?<ref>[^:\s_]+):(?<alt>[^:\s_]+|<\S+>)$"
 ROUNDING = 1e-3  # by which an imputed dosage may pass 0 or 2
 _LABELS = set(map(plain_name, [*ID_COLUMNS, "FID"]))

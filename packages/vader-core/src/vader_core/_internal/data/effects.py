@@ -69,6 +69,14 @@ def read_effects(data: Dataset, sumstats: TableSource | None, *needed: str) -> p
     )
 
 
+def given_effects(data: Dataset, sumstats: TableSource | None) -> pl.DataFrame | None:
+    """`column`, `variant` and the statistics, as from `read_effects`; or None if there is no `beta`."""
+    table = _read_harmonized(sumstats, data) if sumstats else _completed(data.variants)
+    ours = data.variants.select("variant").with_row_index("column")
+    effects = ours.join(table.select("variant", *_NUMBERS), on="variant", maintain_order="left")
+    return effects if effects["beta"].is_finite().any() else None
+
+
 def share_held(data: Dataset, sumstats: TableSource | None) -> float:
     """The share of a published score's variance that lies in the variants of `data`.
 

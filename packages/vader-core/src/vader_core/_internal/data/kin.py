@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..base.kinship.calls import pack_informative
+from ..base.kinship.calls import informative, pack, pack_informative
 from ..base.kinship.kin import Kin, connect, find_kin
 from ..base.kinship.king import FIRST_DEGREE, SECOND_DEGREE
 from ..base.threads import default_threads
-from .dataset import Dataset
+from .dataset import Dataset, select_variants
 from .dosages import VariantMajor
 
 log = logging.getLogger(__name__)
@@ -32,10 +32,32 @@ class Ties:
 def search(data: Dataset, training: np.ndarray, *, within: bool) -> Kin:
     """All copies, and the close relatives of `training`: among the others, or also `within`."""
     inside, outside = np.flatnonzero(training), np.flatnonzero(~training)
-    groups = (np.arange(len(training)), None) if within else (outside, inside)
+    people, others = (np.arange(len(training)), None) if within else (outside, inside)
     n_pairs = len(training) ** 2 / 2 if within else len(inside) * len(outside)
+    dosages, columns = _autosomes(data)
+    return _find(pack_informative(dosages, columns=columns), people, others, n_pairs)
+
+
+def between(
+    data: Dataset, training: np.ndarray, validation: np.ndarray, other: Dataset, test: np.ndarray
+) -> Ties:
+    """The ties of the people at rows `test` of an `other` cohort to those of `data`: a label for each."""
+    (ours, own), (theirs, columns) = _autosomes(data), _autosomes(select_variants(other, data.variants))
+    # The other cohort chooses the variants, since it may lack some.
+    chosen = informative(theirs, test, columns[columns >= 0])
+    counterpart = np.full(theirs.shape[1] + 1, -1)
+    counterpart[columns[columns >= 0]] = own[columns >= 0]
+    calls = [pack(ours, np.r_[training, validation], counterpart[chosen]), pack(theirs, test, chosen)]
+    parts = np.repeat(["train", "", "test"], [len(training), len(validation), len(test)])
+    groups = np.flatnonzero(parts == "test"), np.flatnonzero(parts == "train")
+    found = _find(np.concatenate(calls, axis=1), *groups, len(training) * len(test))
+    ties = describe(found, parts == "train", parts == "", parts)
+    return Ties(ties.labels[parts == "test"], ties.facts)
+
+
+def _find(calls: np.ndarray, people: np.ndarray, others: np.ndarray | None, n_pairs: float) -> Kin:
     least = FIRST_DEGREE if n_pairs > _MOST_PAIRS else SECOND_DEGREE
-    return find_kin(_informative_calls(data), *groups, least=least, threads=default_threads())
+    return find_kin(calls, people, others, least=least, threads=default_threads())
 
 
 def groupings(kin: Kin, used: np.ndarray, test: np.ndarray) -> Iterator[np.ndarray]:
@@ -71,6 +93,7 @@ def describe(kin: Kin, training: np.ndarray, validation: np.ndarray, parts: np.n
     copies = copies_of(kin, training | validation)
     relatives = relatives_of(kin, training) & ~copies
     facts: dict[str, Any] = {
+        "people": len(parts),
         "tells_copies": kin.tells_copies,
         "threshold": kin.threshold and round(kin.threshold, 4),
     }
@@ -95,10 +118,11 @@ def describe(kin: Kin, training: np.ndarray, validation: np.ndarray, parts: np.n
     return Ties(np.select([copies, relatives], [COPY, RELATIVE], ""), facts)
 
 
-def _informative_calls(data: Dataset) -> np.ndarray:
+def _autosomes(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """People × variants as they are stored, and the columns to use, with -1 for an absent variant."""
     autosomal = ~data.variants["variant"].str.contains("^(X|Y|MT):").to_numpy()
     columns = np.flatnonzero(autosomal if autosomal.any() else ~autosomal)
     dosages: Any = data.dosages
     if isinstance(dosages, VariantMajor):
-        return pack_informative(dosages.array.T, columns=dosages.records[columns])
-    return pack_informative(dosages, columns=columns)
+        return dosages.array.T, dosages.records[columns]
+    return dosages, columns

@@ -35,6 +35,7 @@ class Split:
     validation: Labelled
     covariates: Covariates = field(default_factory=Covariates)
     ties: "Ties | None" = None
+    test: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # rows, whose labels no fit may see
 
     @property
     def trait(self) -> Trait:
@@ -46,7 +47,7 @@ class Split:
             replace(part, offset=(part.covariates @ coefficients).astype(np.float32))
             for part in (self.train, self.validation)
         )
-        return Split(train, validation, self.covariates.with_coefficients(coefficients), self.ties)
+        return Split(train, validation, self.covariates.with_coefficients(coefficients), self.ties, self.test)
 
     def beside(self, train: np.ndarray, validation: np.ndarray) -> "Split":
         """With the coefficients to use beside a score in units of its own, given for each part's people.
@@ -152,7 +153,7 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0, data: Da
         )
     if held_out := int((parts == "test").sum()):
         log.info("%s test people are held out.", f"{held_out:,}")
-    return split
+    return replace(split, test=np.flatnonzero(parts == "test"))
 
 
 def random_split(values: np.ndarray, quantitative: bool, seed: int, data: Dataset) -> Split:

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import norm
 
+from ..data.nuisance import logistic, residuals, varies_beside
 from ..data.traits import sigmoid
 from .delong import p_value
 from .measures import Estimate, area_under_roc
-from .nuisance import logistic, residuals, varies_beside
 from .quantities import jackknife_error, means
 from .strata import TOPS, top_against_middle
 

@@ -16,9 +16,12 @@ from ..base.people.quantities import with_missing
 from ..base.people.tables import read_people_table
 from ..base.people.traits import SPLIT, read_parts
 from ..base.sources import Frame, TableLike, TableSource, as_source
+from ..data.checks import Check
 from ..data.split import Phenotypes
+from ..models.leakage.gwas import stop_at_overlap
+from .leakage import check_people, read_marks, set_kin_apart
 from .outcomes import Grouping, read_outcomes, with_covariates
-from .predictions import by_model, choose_id_columns, listed_ids, read_cells, read_predictions, short_names
+from .predictions import by_model, choose_id_columns, read_cells, read_predictions, short_names
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +50,7 @@ class Inputs(NamedTuple):
     outcomes: pl.DataFrame  # from `read_outcomes` and `with_covariates`
     quantitative: bool
     covariates: list[str]
+    checks: dict[str, list[Check]]
 
 
 def read_inputs(
@@ -55,6 +59,7 @@ def read_inputs(
     *,
     part: str | None,
     allow_training: bool,
+    allow_gwas_overlap: bool,
     by: Grouping,
     score_columns: Sequence[str],
 ) -> Inputs:
@@ -67,12 +72,12 @@ def read_inputs(
         next(iter(cells.values())).require(lacking[0])
     everyone = read_people_table(pheno, *columns, *id_names)
     own, *theirs = choose_id_columns(everyone, list(cells.values()), given.id_column)
-    tables, listed, models_in = {}, set[str](), Counter(table.path for table in cells.values())
+    tables, marks, models_in = {}, {}, Counter(table.path for table in cells.values())
     for (name, table), column in zip(cells.items(), theirs, strict=True):
         alone = models_in[table.path] == 1
         tables[name] = read_predictions(table, score_columns=score_columns, id_column=column, required=alone)
-        listed.update(listed_ids(table, column))
-    ids = sorted(listed)
+        marks[name] = read_marks(table, column)
+    ids = sorted({person for table in marks.values() for person in table["IID"]})
     people, *others = with_missing(
         given.missing,
         read_people(pheno, ids, *columns, id_column=own),
@@ -108,7 +113,13 @@ def read_inputs(
         _check_complete(name, cells[name].path, scored, outcomes)
     if not any(map(len, tables.values())):
         raise InputError(next(iter(sources.values())), "gives nobody a prediction.")
-    return Inputs(tables, outcomes, quantitative, [covariate.name for covariate in covariates])
+    checks, whom = {}, "evaluated" if part == "all" else part
+    for name, scored in tables.items():
+        marked_too = scored.join(marks[name], on="IID")
+        checks[name] = check_people(marked_too, outcomes, quantitative=quantitative, people=whom)
+        stop_at_overlap(checks[name], allow=allow_gwas_overlap, about=f"{name}: ")
+    outcomes = set_kin_apart(marks.values(), outcomes)
+    return Inputs(tables, outcomes, quantitative, [covariate.name for covariate in covariates], checks)
 
 
 def _parts_by_phenotypes(people: People, split_column: str | None, wanted: str) -> np.ndarray | None:

@@ -17,7 +17,7 @@ from ..data.split import describe_values
 
 log = logging.getLogger(__name__)
 
-EVERYONE = "all"
+EVERYONE, UNRELATED = "all", "unrelated"  # groups: the second has no close relative among the training people
 MOST_GROUPS = 100
 
 

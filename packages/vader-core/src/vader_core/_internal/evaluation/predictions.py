@@ -14,6 +14,7 @@ from ..base.people.tables import JOINED_ID, id_columns, read_ids, read_people_ta
 from ..base.people.traits import SPLIT, read_parts
 from ..base.sources import Frame, TableSource
 from ..base.tables.text import Table
+from ..data.nuisance import basis
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,12 @@ def only_scored(source: object, predictions: pl.DataFrame) -> pl.DataFrame:
     if len(lacking := predictions.join(scored, on="IID", how="anti", maintain_order="left")["IID"]):
         log.warning("%s: %s people have no prediction (%s).", source, f"{len(lacking):,}", examples(lacking))
     return scored
+
+
+def covariate_basis(table: pl.DataFrame) -> np.ndarray:
+    """All that a genetic score is adjusted for, in predictions that are joined to their outcomes."""
+    held = [table[name].to_numpy() for name in (PARTS[0], "covariates") if name in table]
+    return basis(np.column_stack([np.empty((len(table), 0)), *held]))
 
 
 def listed_ids(table: Table, id_column: str | None) -> list[str]:

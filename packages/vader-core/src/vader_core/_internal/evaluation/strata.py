@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import stdtrit
 from scipy.stats import rankdata
 
+from ..data.nuisance import logistic, varies_beside
 from .measures import Estimate, proportion
-from .nuisance import logistic, varies_beside
 
 TOPS = (1, 5, 10)  # percent
 _PERCENTILES = (0, 10, 20, 40, 60, 80, 90, 95, 99, 100)

@@ -15,9 +15,8 @@ from .adjusted import measure_adjusted
 from .checks import checks_table
 from .delong import paired_test
 from .measures import Estimate, area_under_roc, measure
-from .nuisance import basis
 from .outcomes import EVERYONE
-from .predictions import PARTS
+from .predictions import PARTS, covariate_basis
 from .quantities import correlation, measure_quantities, paired_jackknife, pearson, r2
 from .strata import by_decile, by_percentile
 
@@ -60,7 +59,7 @@ def evaluate_models(
     threshold: float,
     prevalence: float | None = None,
     covariates: Sequence[str] = (),
-    checks: Mapping[str, Sequence[Check]] | None = None,
+    checks: Mapping[str, Sequence[Check]],
 ) -> Evaluation:
     """`predictions` are as from `read_predictions`, and `outcomes` is from `read_outcomes`.
 
@@ -108,7 +107,7 @@ def evaluate_models(
         _table(pairs, ["model", "versus", "group", *_test(nobody, nobody, quantitative)]),
         _table(percentiles),
         _table(calibration, _DECILE),
-        checks_table(table.filter(group=EVERYONE), checks or {}),
+        checks_table(table, checks),
     )
 
 
@@ -119,9 +118,8 @@ def check_prevalence(prevalence: float | None, quantitative: bool) -> None:
 
 def _genetic(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The trait, the genetic score, and a basis of all that it is to be adjusted for."""
-    held = [table[name].to_numpy() for name in (PARTS[0], "covariates") if name in table]
     scores = table[PARTS[1] if PARTS[1] in table else "score"].to_numpy()
-    return table["label"].to_numpy(), scores, basis(np.column_stack([np.empty((len(table), 0)), *held]))
+    return table["label"].to_numpy(), scores, covariate_basis(table)
 
 
 def _has_parts(table: pl.DataFrame) -> bool:

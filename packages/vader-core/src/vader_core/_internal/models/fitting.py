@@ -1,6 +1,7 @@
 """From a method, a dataset and phenotypes to a `Model`: in memory, or as a run that can be resumed."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from .baselines.weights import Linear
 from .calibration import fit_calibration
 from .checkpoints import Checkpoints, check_identity, checksums
 from .destination import Destination
+from .leakage.gwas import GwasTrace
+from .leakage.kin import check_fit
 from .method import Fitted, Job, Method
 from .model import Model, open_run
 from .people import record_people
@@ -48,7 +51,9 @@ def fit_model(method: Method, job: Job, phenotypes: Phenotypes | None = None, **
             split, *fitted.outputs, rescale=rescale, held_out=fitted.held_out
         )
         variants, described = _describe(fitted, job, published=method.name == "pgs")
-    data = job.data
+    data, ties = job.data, job.split.ties.facts if job.split.ties else None
+    # A run keeps only some of a store's variants, and a part of a probe is no probe.
+    gwas = replace(job.gwas, probes=None) if data.is_store else job.gwas
     manifest = new_manifest(
         "run",
         parameters=(phenotypes.parameters() if phenotypes else {}) | method.parameters,
@@ -57,11 +62,13 @@ def fit_model(method: Method, job: Job, phenotypes: Phenotypes | None = None, **
         build=data.manifest.get("build"),
         window_bp=data.manifest.get("window_bp"),
         **facts | fitted.facts | calibration | described,
-        kin=job.split.ties and job.split.ties.facts,
+        **gwas.facts(),
+        kin=ties,
+        checks=[check._asdict() for check in (*gwas.checks, *check_fit(ties))],
         warnings=warnings,
     )
     model = Model(manifest, with_ids(variants, data.variants))
-    model.people = record_people(data, variants, job.split)
+    model.people, model._gwas = record_people(data, variants, job.split), gwas
     model._weights, model._percentiles, model.tables = fitted.weights, percentiles, fitted.tables
     if model.diverged and not job.checkpoints.folder:
         log.warning(
@@ -101,6 +108,7 @@ def fit_run(
     method: Method,
     data: Dataset,
     split: Split,
+    gwas: GwasTrace,
     phenotypes: Phenotypes | None,
     world: World,
     destination: Destination,
@@ -120,7 +128,9 @@ def fit_run(
         with destination.opened(world) as folder:
             checkpoints = Checkpoints(folder, identity, world.leads)
             checkpoints.check()
-            model = fit_model(method, Job(data, split, world, checkpoints), phenotypes, checksums=digests)
+            model = fit_model(
+                method, Job(data, split, world, checkpoints, gwas), phenotypes, checksums=digests
+            )
             if world.leads:
                 destination.deliver(model)
         world.agree("delivered")

@@ -18,6 +18,7 @@ from ..network.vader import Vader
 from ..network.world import World
 from .baselines.weights import Weights
 from .checkpoints import Checkpoints
+from .leakage.gwas import GwasTrace
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ class Job:
     split: Split
     world: World
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    gwas: GwasTrace = field(default_factory=GwasTrace)  # for the run to keep
 
     def standardise(self) -> Standardisation:
         """The training people's means and SDs. Stops unless some variant varies."""

@@ -23,6 +23,7 @@ from ..data.dosages import Standardisation
 from ..data.results import Result
 from .baselines import FROM_EFFECTS
 from .calibration import Calibration
+from .leakage.gwas import GwasTrace
 from .people import PEOPLE, recognise_ids
 from .percentiles import Percentiles
 from .track_record import Darth, TrackRecord
@@ -218,6 +219,10 @@ class Model:
     def _percentiles(self) -> Percentiles:
         return Percentiles.read(self._file("percentiles.tsv"))
 
+    @cached_property
+    def _gwas(self) -> GwasTrace:
+        return GwasTrace.read(self._file(""), self.manifest)
+
     def _file(self, name: str) -> Path:
         assert self.folder  # a model that was fitted here has all its parts already
         return self.folder / name
@@ -229,7 +234,7 @@ ModelLike = Model | StrPath
 def load(run: ModelLike) -> Model:
     """The model in the folder `run`, from `Model.save`, `train` or `baseline`. It is read whole."""
     model = open_run(run)
-    for part in "_weights", "_percentiles", "calibration", "people", "tables":
+    for part in "_weights", "_percentiles", "_gwas", "calibration", "people", "tables":
         getattr(model, part)
     return model
 
@@ -262,6 +267,7 @@ def write_run(model: Model, folder: Path) -> None:
     from .scoring import write_weights
 
     write_weights(folder, model._weights)
+    model._gwas.write(folder)
     tables = {"variants": model.variants, "patches": patch_table(model.variants), "people": model.people}
     for name, table in (tables | {"percentiles": model._percentiles.table} | model.tables).items():
         write_tsv(table, folder / f"{name}.tsv")

@@ -13,6 +13,7 @@ from .kernels import WORDS, pack_chunks
 
 CHUNK = 64 * WORDS
 _SAMPLE = 256  # people, who tell which variants are common
+_MOST = 8192  # variants
 _BLOCK_BYTES = 1 << 26
 
 
@@ -38,7 +39,7 @@ def pack_informative(
     rows: np.ndarray | None = None,
     columns: np.ndarray | None = None,
     *,
-    most: int = 8192,
+    most: int = _MOST,
 ) -> np.ndarray:
     """The calls at the `most` variants that tell most, of `columns`, which are in genome order.
 
@@ -47,6 +48,11 @@ def pack_informative(
     """
     rows = np.arange(len(dosages)) if rows is None else rows
     columns = np.arange(dosages.shape[1]) if columns is None else columns
+    return pack(dosages, rows, informative(dosages, rows, columns, most))
+
+
+def informative(dosages: np.ndarray, rows: np.ndarray, columns: np.ndarray, most: int = _MOST) -> np.ndarray:
+    """The columns that `pack_informative` packs, in its order, with -1 to fill the words."""
     columns = columns[spread(len(columns), 8 * most)]
     ref, alt = unpack(pack(dosages, rows[spread(len(rows), _SAMPLE)], columns))[:, :, : len(columns)]
     called = (ref | alt).sum(axis=0)
@@ -59,7 +65,7 @@ def pack_informative(
     for own, eighth in zip(places, eighths, strict=True):
         best = eighth[np.argsort(order[eighth])][: len(own)]
         own[: len(best)] = columns[best]
-    return pack(dosages, rows, places.reshape(WORDS, -1, 64).swapaxes(0, 1).ravel())
+    return places.reshape(WORDS, -1, 64).swapaxes(0, 1).ravel()
 
 
 def unpack(calls: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ def _study(manifest: Manifest) -> Members:
 
 
 def _run(manifest: Manifest) -> Members:
-    names = "weights.safetensors (variants|patches|people|percentiles).tsv"
+    names = "weights.safetensors (variants|patches|people|percentiles|gwas_people|probes).tsv"
     if manifest["method"] == "vader":
         return _files(f"{names} (history|terms|pairs).tsv (checkpoint|posterior|regression).safetensors")
     return _files(
@@ -147,7 +147,7 @@ SPLIT = File(
 SCORES = File(
     "vader-core predict",
     table("IID score ... percentile coverage split ..."),
-    [_tsv("incidence", "age incidence mortality baseline_hazard")],
+    [_tsv("incidence", "age incidence mortality baseline_hazard"), _tsv("leakage", "IID searched ...")],
 )
 SCORING_FILE = File(
     "vader-core export", table("###PGS_CATALOG_SCORING_FILE_-_written_by_vader-core_export.*")

@@ -17,7 +17,10 @@ from ...data.alignment import LOW_COVERAGE
 from ...data.covariates import Given
 from ...data.dataset import Dataset, DatasetLike
 from ...data.incidence import OLDEST, read_incidence
+from ...data.results import Result
 from ...network.world import World, joined
+from ..leakage.kin import COPIES, searched
+from ..leakage.probes import LEAST_PEOPLE
 from ..people import recognise_people
 from ..risk import choose_ages
 from ..scoring import Predictor
@@ -121,8 +124,30 @@ def predict_cohort(
                 "A probability is not an absolute risk: it is for %s. See --prevalence and --incidence.",
                 table["relative_to"][0],
             )
+    people = people.hstack(model._gwas.tested(data.ids).drop("IID").get_columns())
     table = pl.DataFrame([people["IID"], *table.drop(_WORDS), *people.drop("IID"), *table.select(_WORDS)])
-    return table, {"incidence": prediction.hazards} if ages else {}
+    details = {"incidence": prediction.hazards} if ages else {}
+    details |= _leakage(model, data, people, coverage.enough & ~unlike)
+    return Result.of("scores", scores=table, **details), details
+
+
+def _leakage(
+    model: "Model", data: Dataset, people: pl.DataFrame, typical: np.ndarray
+) -> dict[str, pl.DataFrame]:
+    """What `evaluate` needs for its checks, if there are enough people. Only the `typical` get probes."""
+    held_out, kin = people["split"].ne_missing("train").to_numpy(), model.manifest.get("kin")
+    if held_out.sum() < LEAST_PEOPLE:
+        return {}
+    is_home = (
+        kin
+        and kin.get("people") == len(people)
+        and (~held_out).sum() == len(model.people.filter(split="train"))
+    )
+    reach = searched(kin) if is_home else COPIES if model.people["digest"].count() else None
+    table = people.filter(held_out).select("IID", searched=pl.lit(reach, pl.String))
+    if model._gwas.probes and len(rows := np.flatnonzero(held_out & typical)):
+        table = table.join(model._gwas.probes.score(data, rows), "IID", "left", maintain_order="left")
+    return {"leakage": table} if reach or model._gwas.probes else {}
 
 
 def _reference(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..data.regression import regress
+from .regression import regress
 
 _COLLINEAR = 1e-10  # a share of the variance
 _RIDGE = 1e-5  # keeps the fit finite where a covariate parts cases from controls, and moves no other

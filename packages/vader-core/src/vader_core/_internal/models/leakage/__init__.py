@@ -1,0 +1,1 @@
+"""Whether held-out people had a hand in the model after all."""
