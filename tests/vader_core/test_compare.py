@@ -172,7 +172,7 @@ def test_mistakes_stop_it_before_any_fitting(study, tmp_path):
             "test_pheno": other.pheno,
         },
         "shares no ID": {"test_patches": [other.folder]},
-        "has no column 'age'": {"by": ["age"]},
+        "no column 'age'": {"by": ["age"]},
         "no method 'lasso'": {"methods": ["lasso"]},
         "pgs needs --pgs": {"methods": ["pgs"]},
         "does not hold the people of": {"pgs": other.folder / "p5e-8"},

@@ -158,7 +158,12 @@ def test_ldpred2_from_the_command_line_beats_the_marginal_effects(study, fit, tm
     assert manifest(tmp_path / "ldpred2")["gwas_n"] == pytest.approx(6000)
     joint, marginal = (scores(run, study.store) for run in (tmp_path / "ldpred2", fit("pgs")))
     assert np.corrcoef(joint, study.genetic)[0, 1] > 0.95 > np.corrcoef(marginal, study.genetic)[0, 1]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["ldpred2", "run", "scores.tsv"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "ldpred2",
+        "run",
+        "scores.leakage.tsv",
+        "scores.tsv",
+    ]
 
 
 @pytest.mark.parametrize("method", ["ct", "ldpred2"])
