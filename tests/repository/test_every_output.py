@@ -77,7 +77,9 @@ def folder(tmp_path_factory):
     )
     (first / "same.chain").write_text("".join(chains))
     (first / "list.txt").write_text("1:100:A:G\n2:200:C:T\n")
-    (first / "groups.tsv").write_text("IID\tcluster\n" + "".join(f"A{i:05}\t{i % 2}\n" for i in range(1, 41)))
+    (first / "groups.tsv").write_text(
+        "IID\tcluster\n" + "".join(f"A{i:05}\t{i % 2}\n" for i in range(1, 201))
+    )
     with chdir(first):
         for line in LINES.values():
             outcome = run(line)
