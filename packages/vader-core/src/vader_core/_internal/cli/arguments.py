@@ -13,6 +13,10 @@ safeguards = options.together(
     allow_training,
     options.switch("--ignore-chance", "Give findings even of a run that is no better than chance."),
 )
+ages = options.together(
+    options.column("--age-column", "Its column of ages at onset or, for controls, at the last follow-up."),
+    options.column("--entry-column", "Its column of ages at which follow-up began. Default: birth."),
+)
 optional_phenotypes = options.together(options.phenotypes(pheno_required=False), options.id_column)
 allow_gwas_overlap = options.switch(
     "--allow-gwas-overlap", "Go on although held-out people were in the GWAS, by their IDs or their traits."

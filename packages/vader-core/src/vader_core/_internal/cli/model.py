@@ -34,6 +34,7 @@ def resumable() -> Iterator[None]:
 @click.command()
 @arguments.patches
 @arguments.training_phenotypes()
+@arguments.ages
 @options.output("RUN", "The folder to write.")
 @options.switch("--resume", "Go on from the last whole epoch, if there is one.")
 @settings.device
@@ -43,8 +44,8 @@ def train(**given: Any) -> None:
     """Train VADEr on a patch set.
 
     The default model fits every variant's effect from the training people and the patch set's GWAS, and then
-    which regions act together. The epoch with the best validation AUC, or R², is kept. Each flag after
-    --config overrides one setting.
+    which regions act together. The epoch with the best validation AUC, R² or C-index is kept. With
+    --age-column, the score is a log hazard ratio. Each flag after --config overrides one setting.
     """
     with resumable():
         vader_core.train(**options.that_are_set(given))

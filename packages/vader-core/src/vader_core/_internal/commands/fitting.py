@@ -34,6 +34,8 @@ def fit(
     *,
     pheno: TableLike | None = None,
     trait: str | None = None,
+    age_column: str | None = None,
+    entry_column: str | None = None,
     method: str = "vader",
     split_column: str | None = None,
     coding: Coding | None = None,
@@ -51,6 +53,9 @@ def fit(
     Args:
         pheno: A table with a row per person, joined to `data` by ID. `pgs` and `ldpred2` need none.
         trait: Its column of cases and controls, or of quantities.
+        age_column: Its column of ages at onset for cases, and at the last follow-up for controls. The score
+            is then a log hazard ratio. Only VADEr takes it.
+        entry_column: Its column of ages at which follow-up began. By default it runs from birth.
         method: `vader`, or a method of `baseline`.
         split_column: Its column of train, validation and test. Without one, a random fifth validate.
         coding: `0/1`, `1/2` or `quantitative`, if the values leave doubt.
@@ -79,6 +84,8 @@ def train(
     pheno: TableLike,
     trait: str,
     output: StrPath,
+    age_column: str | None = None,
+    entry_column: str | None = None,
     split_column: str | None = None,
     coding: Coding | None = None,
     missing: Sequence[float | str] = (),
@@ -167,11 +174,13 @@ def _fit_into(
 
 
 def _phenotypes(method: str, arguments: Mapping[str, Any]) -> Phenotypes | None:
+    if method != "vader" and arguments.get("age_column"):
+        raise UserError(f"{method} cannot fit an age at onset. Use vader, or leave out --age-column.")
     if arguments["pheno"] is not None and arguments["trait"] is not None:
         return Phenotypes.among(arguments)
     if method not in WITHOUT_TRAIT:
         raise UserError(f"{method} needs --pheno and --trait. Only {' and '.join(WITHOUT_TRAIT)} do without.")
-    if given := [field.name for field in fields(Phenotypes) if arguments[field.name] not in (None, [])]:
+    if given := [field.name for field in fields(Phenotypes) if arguments.get(field.name) not in (None, [])]:
         raise UserError(
             f"{flag(given[0])} is of use only with both --pheno and --trait. Give those, or none."
         )

@@ -102,7 +102,7 @@ class Labelled:
         return len(self.rows)
 
     def measure(self, outputs: np.ndarray) -> float:
-        """AUC or R²."""
+        """AUC, R² or C-index."""
         return self.trait.measure(self.labels, outputs + self.offset)
 
     def loss(self, outputs: np.ndarray) -> float:

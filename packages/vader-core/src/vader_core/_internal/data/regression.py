@@ -1,4 +1,4 @@
-"""Linear and logistic regression on a few columns."""
+"""Linear, logistic and Cox regression on a few columns."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def regress(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The intercept and coefficients that minimise the summed loss + Σ ridge × coefficient² / 2.
 
-    Also returns the inverse of the curvature there, which for a binary trait is their covariance.
+    Also returns the inverse of the curvature there, which for cases and controls is their covariance.
     """
     design = np.column_stack([np.ones(len(targets)), columns])
     penalty = np.r_[0, np.broadcast_to(ridge, design.shape[1] - 1)]
@@ -29,10 +29,9 @@ def regress(
 
     point = np.zeros(design.shape[1])
     for _ in range(_STEPS):
-        fitted = trait.expected(design @ point + offset)
-        weighted = design if trait.quantitative else design * (fitted * (1 - fitted))[:, None]
-        covariance = np.linalg.pinv(design.T @ weighted + np.diag(penalty))
-        step = covariance @ (design.T @ (targets - fitted) - penalty * point)
+        predictions = design @ point + offset
+        covariance = np.linalg.pinv(trait.curvature(design, predictions) + np.diag(penalty))
+        step = covariance @ (design.T @ (targets - trait.expected(predictions)) - penalty * point)
         before = loss(point)
         if abs(step).max() < _TOLERANCE:
             break

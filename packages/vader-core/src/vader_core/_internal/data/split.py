@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..base.arguments import Coding, check_fields
-from ..base.errors import InputError
+from ..base.errors import InputError, UserError
 from ..base.people.columns import choose_covariates, only, read_side_tables
 from ..base.people.joining import read_people
 from ..base.people.quantities import with_missing
 from ..base.people.traits import SPLIT, read_parts, read_trait
 from ..base.sources import TableLike, as_source
+from .ages import AgeColumns
 from .covariates import Covariates, encode
 from .dataset import Dataset
 from .dosages import Labelled
@@ -76,14 +77,23 @@ class Phenotypes:
     covariate_files: Sequence[TableLike] = ()
     categorical: Sequence[str] = ()
     missing: Sequence[float | str] = ()
+    age_column: str | None = None
+    entry_column: str | None = None
 
     def __post_init__(self) -> None:
         check_fields(self)
+        if self.entry_column and not self.age_column:
+            raise UserError("--entry-column needs --age-column: the age at onset, or at the last follow-up.")
+
+    @property
+    def ages(self) -> AgeColumns | None:
+        """For a trait of age at onset."""
+        return AgeColumns(self.trait, self.age_column, self.entry_column) if self.age_column else None
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "Phenotypes":
-        """From the arguments of a function that has a keyword for each field."""
-        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
+        """From the arguments of a function whose keywords are the fields."""
+        return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
 
     def inputs(self) -> dict[str, Any]:
         """The files, for a manifest."""
@@ -116,7 +126,8 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0, data: Da
         log.info("%s people with genotypes have no row or no split in %s.", f"{unused:,}", path)
 
     used = np.isin(parts, ["train", "validation"])
-    values, quantitative = read_trait(people, used, trait, given.coding)
+    onset = given.ages.read(people, used, given.coding) if given.ages else None
+    values, quantitative = (onset.labels, False) if onset else read_trait(people, used, trait, given.coding)
 
     if not (parts == "validation").any():
         log.log(
@@ -136,19 +147,25 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0, data: Da
 
     others = [only(other, used) for other in others]
     columns = choose_covariates(only(people, used), others, given.covariates, given.categorical, trait)
+    if given.ages and onset:
+        given.ages.check_covariates(columns, onset.exit[used])
+        for name, chosen in ("training", training), ("validation", validation):
+            given.ages.check_follow_up(path, onset.of(chosen), name)
+        given.ages.describe(path, onset.of(used))
     terms, matrix = encode(columns, training[used])
     train, held = (
-        Labelled(np.flatnonzero(x), labels[x], kind, matrix[x[used]]) for x in (training, validation)
+        Labelled(np.flatnonzero(x), labels[x], onset.of(x) if onset else kind, matrix[x[used]])
+        for x in (training, validation)
     )
     split = Split(train, held, ties=ties)
     if terms.names:
         terms = terms.fit(train)
         split = Split(train, held, terms, ties).with_coefficients(terms.coefficients)
-        reached = kind.measure(held.labels, terms.alone(held.covariates))
+        reached = held.trait.measure(held.labels, terms.alone(held.covariates))
         log.info(
             "Covariates: %s. Alone they reach validation %s %.4f.",
             ", ".join(terms.names),
-            kind.title,
+            held.trait.title,
             reached,
         )
     if held_out := int((parts == "test").sum()):

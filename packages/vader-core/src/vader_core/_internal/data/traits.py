@@ -1,5 +1,6 @@
-"""The two kinds of trait, and how well scores predict each. A case has label 1 and a control label 0."""
+"""Binary and quantitative traits, and how well scores predict each. A case has label 1 and a control 0."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -45,6 +46,29 @@ class Trait:
     def expected(self, predictions: np.ndarray) -> np.ndarray:
         """The mean label of people with these predictions."""
         return predictions if self.quantitative else sigmoid(predictions)
+
+    def baseline(self, predictions: np.ndarray) -> np.ndarray:
+        """What `summed_loss` needs added to predictions near these."""
+        return np.zeros_like(predictions)
+
+    def weight(self, expected: np.ndarray) -> np.ndarray:
+        """The slope of `expected` in the prediction, for cases and controls."""
+        return expected * (1 - expected)
+
+    def curvature(self, design: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Of the summed loss, in the coefficients of `design`, whose first column is the intercept's."""
+        weighted = design if self.quantitative else design * self.weight(self.expected(predictions))[:, None]
+        return design.T @ weighted
+
+    def averaged(self, predictions: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`expected` and `weight` over normal predictions, by the probit approximation."""
+        widening = np.sqrt(1 + math.pi / 8 * variances)
+        expected = sigmoid(predictions / widening)
+        return expected, self.weight(expected) / widening
+
+    def steepest(self, predictions: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """The part of `change` at which each person has most `weight`: nearest to even odds."""
+        return np.clip(-predictions, np.minimum(change, 0), np.maximum(change, 0))
 
     def constant(self, labels: np.ndarray) -> float:
         """The best prediction that is the same for everyone."""

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,11 @@ import polars as pl
 from ..data.covariates import Covariates
 from ..data.dosages import Labelled
 from ..data.logistic import Line, calibrate
+from ..data.onset import Onset
 from ..data.regression import fit_scale
 from ..data.split import Split
 from ..data.traits import Trait
+from .hazards import Hazards, fit_slope
 from .percentiles import Percentiles
 
 log = logging.getLogger(__name__)
@@ -35,6 +37,7 @@ class Calibration:
     genetic_line: Line | None = None
     errors: Interval | None = None  # the 5th and 95th percentile of a quantitative trait less the score
     genetic_errors: Interval | None = None
+    hazards: Hazards | None = None  # for age at onset
     people: int = 0  # behind the percentiles; 0 if those are the training people's own
     score_coverage: float = 1.0  # the share of a published score's variance that the model has
 
@@ -48,6 +51,8 @@ class Calibration:
             "people": int(manifest.get("held_out_people", 0)),
             "score_coverage": float(manifest.get("score_coverage", 1)),
         }
+        if "onset" in manifest:
+            return cls(Onset(), covariates, *scale, hazards=Hazards.from_json(manifest["onset"]), **parts)
         if units := manifest.get("quantitative"):
             parts |= {name: _interval(units[name]) for name in ("errors", "genetic_errors") if name in units}
             return cls(Trait(True, float(units["mean"]), float(units["sd"])), covariates, *scale, **parts)
@@ -63,7 +68,7 @@ class Calibration:
     @property
     def has_trait(self) -> bool:
         """A polygenic score may be made without phenotypes."""
-        return self.trait.quantitative or self.line is not None
+        return self.trait.quantitative or self.line is not None or self.hazards is not None
 
     def genetic_score(self, outputs: np.ndarray) -> np.ndarray:
         """The score of people whose covariates are the training average."""
@@ -114,6 +119,9 @@ def fit_calibration(
         facts: dict[str, Any] = {"scale": {"shift": 0.0, "factor": 1.0}, "calibration": None}
         return facts | {"held_out_people": len(train)}, Percentiles.of(genetic_score=train)
     shift, factor = fit_scale(people, validation) if rescale else (0.0, 1.0)
+    if isinstance(people.trait, Onset):
+        split, shift, factor = _as_log_hazard_ratios(split, people.trait, validation)
+        people = split.validation
     train, validation = (shift + factor * each.astype(np.float64) for each in (train, validation))
     facts = {
         trait.validation_name: people.measure(validation),
@@ -133,6 +141,9 @@ def fit_calibration(
     facts["held_out_people"] = len(genetic)
     if split.covariates.terms:
         facts["covariates"], scores["score"] = split.covariates.as_json(), trait.in_units(genetic + offset)
+    if isinstance(trait, Onset) and isinstance(people.trait, Onset):
+        hazards = Hazards.fit(people.trait + trait, genetic, genetic + offset)
+        return facts | {"onset": hazards.as_json()}, Percentiles.of(**scores)
     if trait.quantitative:
         errors = {"errors": labels - genetic - offset, "genetic_errors": labels - genetic}
         ends = {
@@ -151,10 +162,27 @@ def fit_calibration(
     return facts, Percentiles.of(**scores)
 
 
+def _as_log_hazard_ratios(split: Split, onset: Onset, outputs: np.ndarray) -> tuple[Split, float, float]:
+    """The shift and factor that give the validation people's `outputs` a mean of 0 and Cox's slope 1.
+
+    The factor also holds for what the covariates change in the effects of genes, which is in the offsets.
+    """
+    plain = split.with_coefficients(split.covariates.coefficients)
+    moderation = split.validation.offset - plain.validation.offset
+    factor = fit_slope(onset, outputs.astype(np.float64) + moderation, plain.validation.offset)
+    train, validation = (
+        replace(own, offset=base.offset + factor * (own.offset - base.offset))
+        for own, base in ((split.train, plain.train), (split.validation, plain.validation))
+    )
+    return replace(split, train=train, validation=validation), -factor * float(outputs.mean()), factor
+
+
 def genetic_z(people: Labelled, genetic: np.ndarray) -> float:
     """How many standard errors the genetic score's tie to the trait is above none, beside the covariates."""
     design = np.column_stack([np.ones(len(people)), people.covariates])
-    both = np.column_stack([genetic, people.labels])
+    both = np.column_stack(
+        [genetic, people.residuals() if isinstance(people.trait, Onset) else people.labels]
+    )
     score, trait = (both - design @ np.linalg.lstsq(design, both)[0]).T
     if min(score.std(), trait.std()) <= 1e-9 * abs(both).max():
         return 0.0
@@ -165,7 +193,9 @@ def _fits_closer(split: Split, train: np.ndarray, validation: np.ndarray) -> boo
     """Whether the training people's scores are told from the validation people's by their error or spread."""
     errors, spreads = [], []
     for part, scores in (split.train, train), (split.validation, validation):
-        errors.append(np.square(part.labels - part.trait.expected(scores + part.offset)))
+        left = part.labels - part.trait.expected(scores + part.offset)
+        # Martingale residuals do not shrink as a fit gets closer, but they follow its scores.
+        errors.append(left * (scores if isinstance(part.trait, Onset) else left))
         spreads.append(np.square(scores - validation.mean()))
     return any(
         abs(first.mean() - second.mean())

@@ -89,7 +89,8 @@ class Model:
             reference: A panel with the model's variants. Percentiles are then among its people of like
                 ancestry.
             incidence: A table of a population's `incidence`, and perhaps other `mortality`, by `age`. It
-                gives the `risk` from `from_age`, or from each person's `age_column`, until `by_age`.
+                gives the `risk` from `from_age`, or from each person's `age_column`, until `by_age`. A run
+                for age at onset gives that without one, from the rates of its study.
             min_coverage: A person with a smaller share of the score's variance gets NA.
             allow_absent_chromosomes: Score people who lack a whole chromosome of the model.
         """
@@ -136,7 +137,8 @@ class Model:
         """VADEr's network, frozen, in evaluation mode and on the CPU; None for a baseline.
 
         It takes float dosages, people × `variants`, with NaN where missing. It gives the genetic score in log
-        odds or, for a quantitative trait, in the training people's SDs from their mean.
+        odds or, for a quantitative trait, in the training people's SDs from their mean. For age at onset it
+        gives the log hazard ratio before the manifest's `scale`.
         """
         return network(self, "cpu") if self.method == "vader" else None
 

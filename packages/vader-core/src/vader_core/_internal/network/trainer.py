@@ -36,7 +36,7 @@ class Epoch:
     epoch: int
     train_loss: float
     validation_loss: float
-    validation_measure: float  # AUC or R²
+    validation_measure: float  # AUC, R² or C-index
     learning_rate: float
     people_per_second: float
 
@@ -70,6 +70,7 @@ class Trainer(Generic[Module]):
         self.settings = settings
         self.world = world
         self.dosages, self.train, self.validation = dosages, train, validation
+        self.offset = train.offset + train.trait.baseline(train.offset)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
 
@@ -184,7 +185,7 @@ class Trainer(Generic[Module]):
         device = self.world.device
         with autocast(device, self.settings.precision):
             outputs = model(send(self.dosages[self.train.rows[people]], device))
-        labels, offset = (send(values[people], device) for values in (self.train.labels, self.train.offset))
+        labels, offset = (send(values[people], device) for values in (self.train.labels, self.offset))
         return self.train.trait.summed_loss(labels, outputs + offset)
 
 

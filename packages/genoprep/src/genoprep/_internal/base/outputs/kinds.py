@@ -147,7 +147,7 @@ SPLIT = File(
 SCORES = File(
     "vader-core predict",
     table("IID score ... percentile coverage split ..."),
-    [_tsv("incidence", "age incidence mortality baseline_hazard"), _tsv("leakage", "IID searched ...")],
+    [_tsv("incidence", "age incidence mortality baseline_hazard ..."), _tsv("leakage", "IID searched ...")],
 )
 SCORING_FILE = File(
     "vader-core export", table("###PGS_CATALOG_SCORING_FILE_-_written_by_vader-core_export.*")

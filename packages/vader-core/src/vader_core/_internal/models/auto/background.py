@@ -37,7 +37,7 @@ def leading_components(
 
 
 class BackgroundFit:
-    """To what `offset` leaves of the labels of `cohort`. A binary trait gets one Newton step."""
+    """To what `offset` leaves of the labels of `cohort`. Cases and controls get one Newton step."""
 
     def __init__(self, cohort: Cohort, loadings: np.ndarray, offset: np.ndarray) -> None:
         self.cohort, self.offset = cohort, offset
@@ -49,7 +49,7 @@ class BackgroundFit:
         self.target = people.labels - expected
         self.ridge = _RIDGE
         if not people.trait.quantitative:  # a rare disease has more noise, and no larger log odds
-            weight = np.mean(expected * (1 - expected))
+            weight = np.mean(people.trait.weight(expected))
             self.target, self.ridge = self.target / weight, _RIDGE / (4 * weight)
         self.duals = self._solve(self.target)
         self.constant = float(self.duals.sum())

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ...data.regression import regress
-from ...data.traits import sigmoid
 from ...network.auto.terms import ORDER, products
 from .cohort import Cohort
 from .families import Family
@@ -94,7 +93,7 @@ class Fit:
     def update(self, family: np.ndarray, sizes: np.ndarray) -> None:
         """Find the posterior, given each term's family and the number of candidates that each family had.
 
-        The likelihood of a binary trait is taken as quadratic around the last estimate, with every person
+        The likelihood of cases and controls is taken as quadratic around the last estimate, with every person
         given the mean weight, so that one Gram matrix serves for all steps.
         """
         if not len(self.gram):
@@ -163,8 +162,7 @@ class Fit:
 
     def _step_length(self, change: np.ndarray) -> float:
         """Less than 1 where the loss curves more than the mean weight says."""
-        steepest = np.clip(-self.scores, np.minimum(change, 0), np.maximum(change, 0))  # nearest to even odds
-        weights = self._weights(steepest)
+        weights = self._weights(self.people.trait.steepest(self.scores, change))
         return min(1.0, self.precision * (change @ change + 1e-30) / (weights @ change**2 + 1e-30))
 
     def _centre(self) -> None:
@@ -177,15 +175,13 @@ class Fit:
         if not trait.quantitative:
             self.precision = float(self._weights().mean())
 
-    def _expected(self, change: np.ndarray | float = 0.0) -> np.ndarray:
-        """The mean label over the posterior, by the probit approximation."""
-        if self.people.trait.quantitative:
-            return self.scores
-        return sigmoid((self.scores + change) / np.sqrt(1 + math.pi / 8 * self.variances))
+    def _expected(self) -> np.ndarray:
+        """The mean label over the posterior."""
+        trait = self.people.trait
+        return self.scores if trait.quantitative else trait.averaged(self.scores, self.variances)[0]
 
     def _weights(self, change: np.ndarray | float = 0.0) -> np.ndarray:
-        expected = self._expected(change)
-        return expected * (1 - expected) / np.sqrt(1 + math.pi / 8 * self.variances)
+        return self.people.trait.averaged(self.scores + change, self.variances)[1]
 
     def _columns(self, cohort: Cohort) -> Iterator[tuple[slice, Tensor]]:
         """Each block of people's places and (columns, people), not centred."""

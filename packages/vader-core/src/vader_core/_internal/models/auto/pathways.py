@@ -24,10 +24,11 @@ def find_pathways(fit: Fit, features: np.ndarray, effects: np.ndarray, count: in
     def random(*shape: int) -> Tensor:
         return torch.from_numpy(fit.rng.standard_normal(shape, np.float32))
 
-    inputs, linear, scores, labels = (
-        torch.tensor(x, dtype=torch.float32) for x in (features, effects, fit.scores, fit.people.labels)
-    )
     trait = fit.people.trait
+    inputs, linear, scores, labels = (
+        torch.tensor(x, dtype=torch.float32)
+        for x in (features, effects, fit.scores + trait.baseline(fit.scores), fit.people.labels)
+    )
     people = len(labels)
     error = (fit.precision * len(labels)) ** -0.5
     # Variants of one pathway have additive effects in the direction of their weights.

@@ -152,8 +152,10 @@ class Stages:
         self.fit.add(factors)
         self.fit.update(self.family, self.sizes)
         if not self.cohort.people.trait.quantitative:  # log odds grow as more of the trait is explained
-            additive, labels = self.gain * self.cohort.genome(), self.cohort.people.labels
-            (level, growth), _ = regress(additive, labels, offset=self.fit.scores, ridge=_GROWTH_SD**-2)
+            additive, people = self.gain * self.cohort.genome(), self.cohort.people
+            (level, growth), _ = regress(
+                additive, people.labels, people.trait, offset=self.fit.scores, ridge=_GROWTH_SD**-2
+            )
             self.fit.scores = self.fit.scores + level + growth * additive
             self.gain *= 1 + growth
         return self.current()

@@ -32,8 +32,8 @@ def in_units_of_trait(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The effects per SD, the held-out scores and the covariates' coefficients, in log odds or trait SDs.
 
-    The posterior is linear in the chance of being a case. Log odds differ from that by one factor, except
-    for large effects, which are fitted again.
+    The posterior is linear in the chance of being a case. Log odds and log hazards differ from that by one
+    factor, except for large effects, which are fitted again.
     """
     effects, scores = posterior.effects * standardisation.sd, posterior.held_out
     if people.trait.quantitative:
@@ -50,7 +50,8 @@ def in_units_of_trait(
     odds = np.minimum(abs(factor * posterior.effects[large]), 4)  # the departure is of the second order
     columns = np.column_stack([scores * _SCALE_SD, columns * theirs.sd * odds**2 / 2])
     penalty = np.r_[np.ones(columns.shape[1]), ridge]
-    point = regress(np.c_[columns, people.covariates], people.labels, offset=scores, ridge=penalty)[0][1:]
+    design = np.c_[columns, people.covariates]
+    point = regress(design, people.labels, people.trait, offset=scores, ridge=penalty)[0][1:]
     changes, coefficients = np.split(point, [columns.shape[1]])
     effects *= 1 + _SCALE_SD * changes[0]
     effects[large] += changes[1:] * theirs.sd * odds**2 / 2

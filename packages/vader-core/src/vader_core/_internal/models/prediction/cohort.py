@@ -74,14 +74,17 @@ class Request:
         files = self.covariate_files if covariates.names or not self.age_column else ()
         return covariates.read_files(files, data.ids, self.id_column, self.missing, earlier)
 
-    def ages(self, data: Dataset) -> Ages | None:
-        if self.incidence is None:
-            if (self.from_age, self.by_age, self.age_column) != (None, None, None):
-                raise UserError(
-                    "--from-age, --by-age and --age-column are for the risk by age. Pass --incidence."
-                )
+    def ages(self, model: "Model", data: Dataset) -> Ages | None:
+        if self.incidence is not None:
+            rates = read_incidence(self.incidence)
+        elif hazards := model.calibration.hazards:
+            rates = hazards.rates()
+        elif (self.from_age, self.by_age, self.age_column) != (None, None, None):
+            raise UserError(
+                "--from-age, --by-age and --age-column are for the risk by age. Pass --incidence."
+            )
+        else:
             return None
-        rates = read_incidence(self.incidence)
         start, end = choose_ages(rates, self.from_age, self.by_age)
         if not self.age_column:
             return Ages(rates, np.full(len(data.ids), float(start)), end)
@@ -105,7 +108,7 @@ def predict_cohort(
     check_request(model.calibration, prevalence=request.prevalence, incidence=request.incidence)
     with joined(request.device) as world:
         predictor = model.predictor(world.device)
-        covariates, ages = request.covariates(model, data), request.ages(data)
+        covariates, ages = request.covariates(model, data), request.ages(model, data)
         coverage, unlike = request.coverage(model, data), np.zeros(len(data.ids), bool)
         standing = _reference(model, predictor, reference, request, world).place(data) if reference else None
         matrix = covariates.matrix if covariates else None

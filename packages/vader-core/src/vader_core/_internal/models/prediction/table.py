@@ -11,8 +11,9 @@ import polars as pl
 from ...base.errors import UserError
 from ...data.covariates import Given
 from ..calibration import Calibration
+from ..hazards import Hazards
 from ..percentiles import Percentiles
-from ..risk import absolute_risks, fit_hazards, lifetime_risk
+from ..risk import absolute_risks, fit_hazards, is_fitted, lifetime_risk
 from .coverage import Coverage
 from .liability import Probit
 
@@ -22,12 +23,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 LEAST_PEOPLE = 20  # to give a percentile among
+STUDY_RATES = "the rates of onset in the study"
 _ENDS = 1.6449  # SDs: the ends of a 90% interval
 
 
 @dataclass(frozen=True)
 class Ages:
-    """What --incidence and its options say."""
+    """The rates of --incidence or of the run, and the ages that a risk is asked for."""
 
     rates: pl.DataFrame
     start: np.ndarray  # of each person; NaN if unknown
@@ -56,7 +58,7 @@ class Prediction:
         table = self.calibration.columns(self.genetic, matrix, self.moderation)
         self._notes = list(self.covariates.problems) if self.covariates else []
         scores = table["score"].to_numpy()
-        columns = self._probability(scores) | self._interval(scores) | self._risk() | self._percentile()
+        columns = self._probability(scores) | self._interval(scores) | self._risk(scores) | self._percentile()
         table = table.with_columns(pl.Series(name, values) for name, values in columns.items()).fill_nan(None)
         enough, problem = pl.lit(pl.Series(self.coverage.enough)), self.coverage.problem
         notes = pl.concat_str([*self._notes, problem.clear(len(problem))], separator="; ", ignore_nulls=True)
@@ -73,6 +75,8 @@ class Prediction:
     @cached_property
     def hazards(self) -> pl.DataFrame:
         assert self.ages
+        if own := self._own_hazards:
+            return own.rates(with_covariates=bool(self.covariates), mean=self._mean_hazard_ratio)
         people, weights = self._population
         return fit_hazards(self.ages.rates, self._relative_risk(people), weights)
 
@@ -125,7 +129,7 @@ class Prediction:
         )
         return {"percentile": np.where(self.unlike, np.nan, ranks.round(1))}
 
-    def _risk(self) -> dict[str, np.ndarray]:
+    def _risk(self, scores: np.ndarray) -> dict[str, np.ndarray]:
         if not self.ages:
             return {}
         genetic = np.where(self.unlike, np.nan, self.genetic)
@@ -134,23 +138,42 @@ class Prediction:
             mean = np.average(people, weights=weights)
             genetic = mean + self.standing.z * np.average((people - mean) ** 2, weights=weights) ** 0.5
         relative, start, end = self._relative_risk(genetic), self.ages.start, self.ages.end
+        if self._own_hazards and self.covariates:  # a population's rates hold for the average covariates
+            relative = np.exp(scores - self.genetic + genetic) / self._mean_hazard_ratio
         risk, average = absolute_risks(self.hazards, relative, start, end)
-        self._note(np.isnan(start), "no risk: the age is missing, or below those of --incidence")
+        source = "the study" if self._own_hazards else "--incidence"
+        self._note(np.isnan(start), f"no risk: the age is missing, or below those of {source}")
         self._note(start >= end, f"no risk: already {end} or older")
         ages = {"from_age": start, "by_age": np.full(len(start), end)}
         return {"relative_risk": relative, "risk": risk, "average_risk": average} | ages
+
+    @property
+    def _own_hazards(self) -> Hazards | None:
+        """Those of a run for age at onset, unless --incidence replaces them."""
+        return self.calibration.hazards if self.ages and is_fitted(self.ages.rates) else None
+
+    @property
+    def _mean_hazard_ratio(self) -> float:
+        assert self.calibration.hazards
+        if self._own_hazards and self.covariates:
+            return float(np.exp(self.percentiles.people("score")).mean())
+        return float(np.exp(self.calibration.hazards.genetic_slope * self.percentiles.people()).mean())
 
     @cached_property
     def _population(self) -> tuple[np.ndarray, np.ndarray]:
         """Genetic scores, and how common each is among the people of --incidence."""
         assert self.ages
         people = self.percentiles.people()
+        if self.calibration.hazards:
+            return people, np.ones(len(people))
         return people, self._probit(self.prevalence or min(lifetime_risk(self.ages.rates), 0.99)).weigh(
             people
         )
 
     def _relative_risk(self, genetic: np.ndarray) -> np.ndarray:
         """A hazard over the population's mean. Without a prevalence, the odds ratio must stand for it."""
+        if fitted := self.calibration.hazards:
+            return np.exp(fitted.genetic_slope * genetic) / self._mean_hazard_ratio
         line, (people, weights) = self.calibration.genetic_line, self._population
         assert line
         both = np.concatenate([genetic, people])
@@ -172,19 +195,21 @@ class Prediction:
             return "the training people, whose scores are in-sample"
         if not self.calibration.has_trait:
             return f"the {self.calibration.people:,} people on whom the run was made"
-        return self._relative_to(covariates=False) or "held-out people of the study"
-
-    def _relative_to(self, *, covariates: bool = True) -> str | None:
         if self.calibration.case_share is None:
+            return "held-out people of the study"
+        return self._group()
+
+    def _relative_to(self) -> str | None:
+        if self.calibration.case_share is None and not self._own_hazards:
             return None
-        share, group = (
-            self.prevalence or self.calibration.case_share,
-            "population" if self.prevalence else "study",
-        )
-        unknown = self.calibration.covariates.names if covariates and not self.covariates else []
-        return f"a {group} with {100 * share:.3g}% cases" + (
-            f"; {', '.join(unknown)} unknown" if unknown else ""
-        )
+        unknown = [] if self.covariates else self.calibration.covariates.names
+        group = STUDY_RATES if self._own_hazards else self._group()
+        return group + (f"; {', '.join(unknown)} unknown" if unknown else "")
+
+    def _group(self) -> str:
+        assert self.calibration.case_share is not None
+        share = self.prevalence or self.calibration.case_share
+        return f"a {'population' if self.prevalence else 'study'} with {100 * share:.3g}% cases"
 
     def _note(self, people: np.ndarray, text: str, *, warn: bool = False) -> None:
         self._notes.append(
@@ -197,7 +222,12 @@ class Prediction:
 def check_request(calibration: Calibration, **options: object) -> None:
     """Stop at an option that is only for cases and controls."""
     for name, value in options.items():
-        if value is not None and calibration.line is None:
+        if value is not None and calibration.hazards and name == "prevalence":
+            raise UserError(
+                "The run's trait is an age at onset. For a population's risks, pass --incidence in place of "
+                "--prevalence."
+            )
+        if value is not None and not (calibration.line or calibration.hazards):
             trait = (
                 "trait is quantitative, and has no cases"
                 if calibration.has_trait
