@@ -47,7 +47,8 @@ class Measure:
     @cached_property
     def sites(self) -> float:
         """How many sites a pair has, as a rule."""
-        return max(1.0, _quantile(self.sample_counts.sites, 0.5))
+        sites = self.sample_counts.sites
+        return max(1.0, _quantile(sites[sites > 0], 0.5))
 
     @cached_property
     def is_inbred(self) -> bool:
