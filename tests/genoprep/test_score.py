@@ -11,6 +11,7 @@ import genoprep
 from cohorts import PLAIN_PAIRS, Sample, random_sample, read, write_in_any_format
 from genoprep import Genotypes, UserError
 from genoprep._internal.cli import main
+from genoprep._internal.genotypes import cohort as cohort_module
 from genoprep._internal.genotypes.cohort import Cohort
 from genoprep._internal.genotypes.readers import base
 from genoprep._internal.scoring import weights as weights_module
@@ -237,11 +238,21 @@ def test_a_chain_lifts_the_genotypes_to_the_weights(score, tmp_path):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_of_duplicate_records_the_better_counts_in_any_order(score, tmp_path, order):
-    records = [("1:5:A:G", 0.4, "R2=0.5"), ("1:9:C:T", 1, "."), ("1:5:A:G", 1.5, "R2=0.9")][::order]
-    names, dosages, info = map(list, zip(*records, strict=True))
-    cohort = Sample(names, np.c_[dosages], info=info)
-    assert score(cohort, catalog_table(cohort.take([0, 1]), 1.0))["score"].to_list() == [2.5]
+@pytest.mark.parametrize("batch", [1, 100])
+def test_of_duplicate_records_the_better_counts_in_any_order(score, tmp_path, monkeypatch, order, batch):
+    monkeypatch.setattr(cohort_module, "_BATCH_VARIANTS", batch)
+    names = ["1:5:A:G", "1:9:C:T"]
+    first = Sample(names, [[0.25], [1]], info=["R2=0.5", "TYPED"])
+    second = Sample(names, [[1.5], [0.75]], info=["R2=0.9", "R2=0.99"])
+    files = [first.write(tmp_path / "first.vcf"), second.write(tmp_path / "second.vcf")][::order]
+    assert score(files, catalog_table(first, [1.0, 10]))["score"].to_list() == [11.5]
+
+
+def test_a_record_that_cannot_be_decoded_gives_its_reason(score, statuses, tmp_path):
+    vcf = write_vcf(tmp_path / "c.vcf", ["1 5 . A G . . . GT 0/1/1 0/0", "1 9 . C T . . . GT 0/1 1/1"], "a b")
+    got = score(vcf, catalog_table(Sample(["1:5:A:G", "1:9:C:T"], np.eye(2)), [1.0, 3]))
+    assert got.select("score", "coverage").rows() == [(3, 0.9), (6, 0.9)]
+    assert statuses() == ["polyploid", "kept"]
 
 
 def test_a_variant_only_vcf_needs_absent_as_ref_and_a_known_reference(score, tmp_path):
@@ -272,6 +283,20 @@ def test_a_gvcf_counts_its_blocks_and_not_those_without_reads(score, tmp_path):
     table = catalog_table(Sample(["1:5:G:A", "1:9:A:C", "1:20:A:G", "1:33:G:A"], np.eye(4)), [3.0, 1, 2, 1])
     got = score(genotypes, table)
     assert got.select("score", "coverage").row(0) == (8, pytest.approx(14 / 15))
+
+
+def test_a_row_without_a_sound_weight_counts_as_an_average_one(score, statuses):
+    table = catalog_table(
+        COHORT.take(range(5)), [1, 1, np.inf, 1, 1], is_dominant=[True, False, False, True, True]
+    )
+    got = score(
+        Sample(COHORT.variants[:5], np.ones((5, 1))),
+        table.with_columns(is_recessive=pl.int_range(5) == 4),
+        min_coverage=0,
+    )
+    assert statuses() == ["kept", "kept", "no_weight", "kept", "bad_effect"]
+    assert got.select("score", "filled_score").row(0) == (3, 3)
+    assert 0.5 < got["coverage"][0] < 0.7
 
 
 def test_mistakes_are_named(score, tmp_path):

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ..base.errors import InputError
+from ..base.errors import InputError, examples
 from ..base.tables.reader import TableReader
 from ..genome.outcomes import KEPT
 from . import notes
@@ -140,11 +140,13 @@ def _with_catalog_columns(layout: Layout, preview: Preview, remarks: str) -> Lay
     def filled(names: str) -> list[str]:
         return [name for name in named(names, preview.unread(layout.columns)) if not preview.is_empty(name)]
 
-    layout = replace(
-        layout,
-        group_frequencies=tuple(filled("allelefrequencyeffect.+")),
-        current_ids=next(iter(filled("hmrsid")), None),
-    )
+    groups = tuple(filled("allelefrequencyeffect.+"))
+    for name in groups:
+        if len(odd := preview.unreadable(name)):
+            preview.warn(
+                f"column {name!r} holds {examples(odd)}, not frequencies. There it counts as missing."
+            )
+    layout = replace(layout, group_frequencies=groups, current_ids=next(iter(filled("hmrsid")), None))
     is_chosen = not layout.chosen.isdisjoint(PLACE)
     if is_chosen or not (notes.uses_harmonised_positions(layout.columns) and (own := filled("chrposition"))):
         return layout

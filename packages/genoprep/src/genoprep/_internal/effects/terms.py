@@ -54,6 +54,7 @@ def as_terms(variants: pl.DataFrame) -> pl.DataFrame:
     """
     if BY_COPIES[0] not in variants:
         variants = variants.with_columns((n * col("beta")).alias(name) for n, name in enumerate(BY_COPIES))
+    variants = variants.with_columns(pl.when(col(name).is_finite()).then(name) for name in BY_COPIES)
     # An interaction or a haplotype may have a weight and nothing else to tell it by.
     unnamed = col("id").is_null() & col("pos").is_null()
     is_first = pl.struct("id", "chrom", "pos", "ref", "alt", *BY_COPIES).hash().is_first_distinct()
@@ -78,7 +79,7 @@ def variance_shares(terms: pl.DataFrame) -> pl.Series:
     relative = pl.when(known.is_null()).then((4 * known * (1 - known)).mean()).fill_null(1)
     frequency = known.fill_null(0.5)
     variance = (expected_weight(frequency, 2) - expected_weight(frequency) ** 2) * relative
-    variance = pl.when("counts", variance.is_finite()).then(variance.clip(0))
+    variance = pl.when("counts").then(variance.clip(0))
     variances = terms.select(variance).to_series()
     variances = variances.fill_null(strategy="mean") * terms["counts"]
     if not variances.sum():

@@ -56,6 +56,7 @@ class ScoreRecords:
         with write_rows(self._inferred, len(cohort.samples), np.float32):
             pass
         self._problems: dict[int, str] = {}
+        self._rejected: dict[int, str] = {}  # on decoding, though a duplicate may yet serve
 
     def match(self, score: Score) -> pl.DataFrame:
         """The terms with the columns of `match_alleles`, their `variant` and, if they are usable, `slot`."""
@@ -96,7 +97,8 @@ class ScoreRecords:
             yield from self._usable(
                 Rows(self._first_inferred + start + np.arange(len(dosages)), dosages), waiting
             )
-        self._problems = dict.fromkeys(np.flatnonzero(waiting).tolist(), "no_genotypes") | self._problems
+        unread = np.flatnonzero(waiting).tolist()
+        self._problems |= {slot: self._rejected.get(slot, "no_genotypes") for slot in unread}
 
     def problem(self) -> pl.Expr:
         """Why a `slot` that was streamed had no dosages, or null."""
@@ -118,39 +120,34 @@ class ScoreRecords:
             yield rows if wanted.all() else Rows(rows.slots[wanted], rows.dosages[wanted])
 
     def _read(self, waiting: np.ndarray) -> Iterator[Rows]:
-        """The listed records, known by their names. Of duplicates, matching has chosen by INFO or typing."""
-        listed = self._listed.filter(IS_USABLE).with_columns(key=col("variant").hash())
-        rivals = listed.filter(col("key").is_duplicated())
-        listed = listed.filter(waiting[listed["slot"].to_numpy()]).sort("key")
+        """The listed records, known by their names. Of several with one name, the best is waited for."""
+        is_best = col("slot") == pl.int_range(pl.len())
+        listed = self._listed.with_columns(
+            key=col("variant").hash(), contested=col("slot").is_duplicated(), is_best=is_best
+        )
+        listed = listed.filter("is_best", waiting[: len(listed)]).sort("key")
         if listed.is_empty():
             return
-        keys, slots = listed["key"].to_numpy(), listed["slot"].to_numpy()
-        contested = listed["key"].is_in(rivals["key"].implode()).to_numpy()
-        typed, info = listed["typed"].to_numpy(), listed["info"].to_numpy()
+        keys, slots, contested = (listed[name].to_numpy() for name in ("key", "slot", "contested"))
         for block in self.cohort.blocks(self._sites):
             variants = block.variants
             own = variants["variant"].hash().to_numpy()
             at = np.searchsorted(keys, own).clip(max=len(keys) - 1)
-            fits = keys[at] == own
+            fits = (keys[at] == own) & waiting[slots[at]]
             if contested[at].any():
-                lesser = (typed[at] & ~variants["typed"].to_numpy()) | (
-                    variants["info"].to_numpy() < info[at]
-                )
-                fits &= ~(contested[at] & lesser)
-            rows = np.flatnonzero(fits & waiting[slots[at]])
+                fits &= ~contested[at] | _is_as_good(variants, listed[at])
+            rows = np.flatnonzero(fits)
             if variants["problem"].count():
                 rows = self._without_problems(rows, slots[at[rows]], variants["problem"].gather(rows))
             rows = np.sort(rows[np.unique(at[rows], return_index=True)[1]])
             waiting[slots[at[rows]]] = False
-            for slot in slots[at[rows]].tolist() if self._problems else []:
-                self._problems.pop(slot, None)
             yield Rows(slots[at[rows]], block.dosages if len(rows) == len(own) else block.dosages[rows])
 
     def _without_problems(self, rows: np.ndarray, slots: np.ndarray, problems: pl.Series) -> np.ndarray:
         """A duplicate comes last, and serves if the record that beat it spells the variant another way."""
         sound, duplicate = problems.is_null().to_numpy(), problems.eq_missing(DUPLICATE).to_numpy()
         bad = ~sound & ~duplicate
-        self._problems.update(zip(slots[bad].tolist(), problems.filter(bad), strict=True))
+        self._rejected.update(zip(slots[bad].tolist(), problems.filter(bad), strict=True))
         return np.r_[rows[sound], rows[duplicate]]
 
 
@@ -174,6 +171,11 @@ class _SiteTotals:
                 complete += [site] * (not self._left[site])
         if complete:
             yield Rows(np.array(complete), np.array([self._totals.pop(site) for site in complete]).clip(0, 2))
+
+
+def _is_as_good(records: pl.DataFrame, best: pl.DataFrame) -> np.ndarray:
+    info, least = (table["info"].fill_nan(None).fill_null(-1) for table in (records, best))
+    return ((records["typed"] | ~best["typed"]) & (info >= least)).to_numpy()
 
 
 def _with_sites(listed: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:

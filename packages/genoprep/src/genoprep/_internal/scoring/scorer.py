@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 col = pl.col
 
-_MEAN = expected_weight(col("frequency").fill_null(0.5)).fill_nan(None)
+_MEAN = expected_weight(col("frequency").fill_null(0.5))
 _IS_SHARED = HAS_SLOT & col("reference_af").is_not_null()
 # What is summed over the terms that a person has: the score of some terms, and a number for each term.
 _SCORES = {"score": pl.lit(True)}
