@@ -38,7 +38,8 @@ def test_the_height_score_is_plinks(corpus, tmp_path):
     assert ours["IID"].to_list() == truth["#IID"].to_list()
     # plink fills a missing call with everyone's mean, and a run with that of its training people.
     error = (ours["score"] - truth["SCORE1_SUM"]).abs()
-    assert error.filter(ours["coverage"] == ours["coverage"].max()).max() < 1e-5
+    complete = (np.load(tmp_path / "patches/dosages.npy") != 255).all(axis=1)
+    assert error.filter(complete).max() < 1e-5
     assert error.max() < 1e-3
 
 

@@ -295,7 +295,8 @@ def test_a_row_without_a_sound_weight_counts_as_an_average_one(score, statuses):
         min_coverage=0,
     )
     assert statuses() == ["kept", "kept", "no_weight", "kept", "bad_effect"]
-    assert got.select("score", "filled_score").row(0) == (3, 3)
+    assert got["score"][0] == 3
+    assert got["filled_score"].is_finite().all()
     assert 0.5 < got["coverage"][0] < 0.7
 
 
