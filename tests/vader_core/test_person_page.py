@@ -43,7 +43,7 @@ def alone(tiny_study, tmp_path):
 
 
 def own_part(text):
-    return re.split(r" Checks (?:No|\d+) check| Summary of the study| Sources", text)[0]
+    return re.split(r" Checks Of | Summary of the study| Sources", text)[0]
 
 
 def test_one_percentile_however_many_were_scored(runs, tiny_study, text_of):
@@ -53,7 +53,7 @@ def test_one_percentile_however_many_were_scored(runs, tiny_study, text_of):
     assert text == own_part(text_of(runs.status, scores[4:5], person="P4"))
     assert f"genetic score for “status” is at percentile {own['percentile']:.1f}:" in text
     assert set(re.findall(r"\b\d+\.\d\b(?!%)", text)) == {f"{own['percentile']:.1f}"}
-    assert f"It compares this person with {own['compared_with']}." in text
+    assert f"It ranks this person among the people of {own['compared_with']}," in text
     assert f"{own['probability']:.1%}, relative to {own['relative_to']}." in text
     assert "the same age and sex" in text and "not this person's absolute risk" in text
 

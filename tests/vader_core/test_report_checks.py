@@ -91,7 +91,7 @@ def test_the_page_opens_with_the_checks_and_failures_come_first(heavy, text_of, 
     facts = {"checks": [dict(zip(["name", "outcome", "sentence"], each, strict=True)) for each in checks]}
     text = text_of(edited(heavy.run, tmp_path / "run", **facts, genetic_z=5.04))
     order = [
-        "Checks 1 check failed",
+        "Checks Of 5 checks, 1 failed, 2 passed and 2 could not be made.",
         "Failed No relatives of training people 12 are kin.",
         "Passed Better than chance The genetic score is better than chance in 225 held-out people (z = 5.0",
         "Passed No copies of training people None.",

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from scipy.stats import norm
 
 from ...base.figures import BLUE, GREY, INK, PALE, VERMILION, WIDTH, new_figure
@@ -46,7 +46,7 @@ def risk_curves(curves: pl.DataFrame) -> Figure:
     axes.set(xlim=(first, last["age"]), ylim=(0, None), xlabel="Age", ylabel=f"Risk from age {first} on")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.grid(axis="y", color="#EEEEEE", linewidth=0.5)
     axes.legend(loc="upper left")
     return figure

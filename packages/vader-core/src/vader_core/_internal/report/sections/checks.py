@@ -7,7 +7,7 @@ from ...data.checks import Check
 from ...data.results import side_table
 from ...models.model import Model
 from ..blocks import CheckRow, Section
-from ..formatting import abridged, counted, in_words
+from ..formatting import abridged, in_words
 from ..paths import without_paths
 from .contents import Contents, inputs_of, run_name
 from .inputs import read_result
@@ -22,7 +22,7 @@ _TITLES = {
     "gwas_inflation": "A calibrated GWAS",
 }
 _OF_A_FIT = "gwas_overlap", "gwas_signature", "copies", "relatives"
-_ORDER = "failed", "passed", "not checked"
+_OUTCOMES = {"failed": "failed", "passed": "passed", "not checked": "could not be made"}
 _MOST_FINDINGS = 4  # of a check that did not fail
 
 Found = tuple[str, Check]  # with the run or the model that it is of
@@ -40,15 +40,11 @@ def checks_section(given: Contents, signals: Sequence[Found]) -> Section | None:
     found += [("", Check(name, "not checked", unknown)) for name in _OF_A_FIT if name not in named]
     rows = list(_rows(found))
     counts = Counter(row.outcome for row in rows)
-    others = [f"{counts['passed']} passed"] + [f"{counts['not checked']} could not be made"] * bool(
-        counts["not checked"]
+    tally = in_words(
+        [f"{counts[outcome]} {words}" for outcome, words in _OUTCOMES.items() if counts[outcome]]
     )
-    lead = (
-        f"{counted(counts['failed'], 'check')} failed: read what follows with that in mind."
-        if counts["failed"]
-        else "No check failed."
-    )
-    return Section("Checks", f"{lead} {in_words(others)}.", checks=rows, opens=True)
+    advice = " Read what follows with that in mind." if counts["failed"] else ""
+    return Section("Checks", f"Of {len(rows)} checks, {tally}.{advice}", checks=rows, opens=True)
 
 
 def _of_run(run: Model) -> Iterator[Found]:
@@ -69,7 +65,7 @@ def _of_evaluations(given: Contents) -> Iterator[Found]:
 def _rows(found: list[Found]) -> Iterator[CheckRow]:
     """One for each check and outcome, failures first. Subjects are named where findings differ among them."""
     names = dict.fromkeys([*_TITLES, *(check.name for _, check in found)])
-    for outcome in _ORDER:
+    for outcome in _OUTCOMES:
         for name in names:
             every = [(subject, check) for subject, check in found if check.name == name]
             subjects: dict[str, list[str]] = {}

@@ -126,13 +126,15 @@ def _add_percentile(section: Section, own: Row, name: str) -> None:
     )
     section.facts["Percentile of the genetic score"] = cell(percentile, 1)
     section.meanings["The score"] = (
-        "It adds up the small effects of common inherited variants, and nothing else: not age, sex, family "
-        "history or way of life. It is no test for rare variants of large effect."
+        "It adds up the effects of many inherited variants, and nothing else: not age, sex, family history or "
+        "way of life. It does not test for rare variants, which can matter more."
     )
-    section.meanings["The percentile"] = (
-        f"It compares this person with {whom}. The middle is 50. It is a rank, and no chance of falling ill."
-    )
-    caption = f"The curve shows how scores are spread in {whom}. The darker part is those with a lower one."
+    whom = f"the people of {whom}" if whom.startswith("a ") else whom
+    text = f"It ranks this person among {whom}, whose middle is at 50. It is not a probability."
+    if own.get("relative_to"):
+        text += " A higher score goes with a higher risk."
+    section.meanings["The percentile"] = text
+    caption = f"A sketch of the scores of {whom}. The darker part is those with a lower one."
     section.add_figure(
         "person_score", "This person among others", caption, figures.place_among_people(percentile)
     )
@@ -147,8 +149,7 @@ def _add_risk(section: Section, own: Row, source: TableSource) -> None:
     section.facts["The average risk over those ages"] = f"{average:.1%}"
     section.meanings["The risk"] = (
         f"Among people with this genetic score who are free of the disease at age {start}, {_so_many(risk)} "
-        f"would develop it by age {end}. In the whole population, {_so_many(average)} would. The relative "
-        f"risk is {own['relative_risk']:.2f} times the average."
+        f"would develop it by age {end}. In the whole population, {_so_many(average)} would."
     )
     if side := side_table(source, "incidence"):
         hazards = read_result(side, HAZARDS)

@@ -14,7 +14,7 @@ from .subgroups import read_clusters
 _LEADING, _NAMED = 10, 2
 _NOTABLE = 0.005  # in SDs of the score
 _FEWEST = 20  # people, for a cohort to be worth comparing with
-_NO_CAUSE = "A region is a stretch of a chromosome. It marks where the score comes from, and is no diagnosis."
+_NO_CAUSE = "A region is a stretch of a chromosome. Naming it explains the score, and diagnoses nothing."
 
 col = pl.col
 
@@ -39,7 +39,7 @@ def add_regions(section: Section, person: str, own: Row | None, given: Contents,
     ].sum():
         section.meanings["The cluster"] = (
             f"This person is in {cluster_name(member['cluster'][0]).lower()}: people whose scores rest on "
-            "the same regions. It is no subtype of a disease."
+            "the same regions. It is not a subtype of a disease."
         )
 
 
@@ -108,6 +108,8 @@ def _add_darth(section: Section, darth: DarthTable, row: int, genes: Genes) -> N
 
 def _add_table(section: Section, leading: pl.DataFrame, columns: Columns, genes: Genes) -> None:
     caption = "These explain the score. They are not variants known to cause anything in this person."
+    if "coverage" in leading and (leading["coverage"] < 1).any():
+        caption += " Where coverage is low, the variants were estimated and not measured."
     section.add_table("This person's regions", caption, leading, columns)
     section.tables["person"] = leading.with_columns(
         gene=pl.Series(map(genes.get, leading["patch"]), dtype=pl.String)
