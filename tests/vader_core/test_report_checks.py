@@ -5,7 +5,9 @@ import shutil
 from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pytest
+from scipy.stats import chi2
 
 import vader_core
 from patch_sets import TINY_AUTO, write_patch_set, write_pheno
@@ -147,3 +149,23 @@ def test_paths_keep_what_tells_them_apart():
     assert short_paths(names) == dict(
         zip(names[:3] + names[4:], ["a/s.tsv", "b/s.tsv", "run", "h/t.tsv"], strict=True)
     )
+
+
+@pytest.mark.slow
+def test_the_gwas_s_inflation_is_given_where_it_is_known(heavy, text_of, tmp_path):
+    assert "λ" not in text_of(heavy.run)
+    for share, outcome in ("NA", "Failed"), ("0.3", "Not checked"):
+        (tmp_path / "gwas.summary.tsv").write_text(f"variants\tlambda\tgenome_share\n10000\t8.8\t{share}\n")
+        text = text_of(heavy.run, sumstats=tmp_path / "gwas.tsv")
+        assert f"{outcome} No inflation in the GWAS λ = 8.80 over 10,000 variants" in text
+
+    genome = edited(
+        *[write_patch_set(tmp_path / "genome", np.ones((2, 999)), [999])] * 2,
+        parameters={"genome_variants": 999},
+    )
+    squares = 1.05 * chi2.ppf(np.arange(1, 1000) / 1000, 1)
+    variants = pl.read_csv(genome / "variants.tsv", separator="\t")
+    variants.with_columns(neg_log_10_p_value=-np.log10(chi2.sf(squares, 1))).write_csv(
+        genome / "variants.tsv", separator="\t"
+    )
+    assert "Passed No inflation in the GWAS λ = 1.05 over 999 variants" in text_of(heavy.run, genome)

@@ -12,7 +12,7 @@ from ..analysis.origins import check_patches, with_effects
 from ..analysis.scrutiny import CHANCE, TRAINING, Scrutiny
 from ..analysis.subsets import PeopleFilter
 from ..base.errors import InputError, examples
-from ..base.sources import Frame
+from ..base.sources import Frame, as_source
 from ..data.dataset import Dataset
 from ..models.model import Model
 from ..models.track_record import TrackRecord
@@ -83,7 +83,7 @@ def sections(
     if view is None and known.genes and not given.runs:
         log.warning("--genes has no effect without a run or a table of DARTH scores.")
     genes, windows = (view.gene_names(), view.windows(close_ups)) if view else (_genes(given.runs, known), [])
-    checks = checks_section(given, records.signals())
+    checks = checks_section(given, records.signals(), known.sumstats and as_source(known.sumstats))
     if person is not None:
         failed = sum(row.outcome == "failed" for row in checks.checks) if checks else 0
         yield person_section(

@@ -10,6 +10,7 @@ from ..blocks import CheckRow, Section
 from ..formatting import abridged, in_words
 from ..paths import without_paths
 from .contents import Contents, inputs_of, run_name
+from .inflation import inflation_check
 from .inputs import read_result
 
 _TITLES = {
@@ -19,7 +20,7 @@ _TITLES = {
     "gwas_signature": "No sign of overlap with the GWAS",
     "copies": "No copies of training people",
     "relatives": "No relatives of training people",
-    "gwas_inflation": "A calibrated GWAS",
+    "gwas_inflation": "No inflation in the GWAS",
 }
 _OF_A_FIT = "gwas_overlap", "gwas_signature", "copies", "relatives"
 _OUTCOMES = {"failed": "failed", "passed": "passed", "not checked": "could not be made"}
@@ -28,13 +29,14 @@ _MOST_FINDINGS = 4  # of a check that did not fail
 Found = tuple[str, Check]  # with the run or the model that it is of
 
 
-def checks_section(given: Contents, signals: Sequence[Found]) -> Section | None:
+def checks_section(given: Contents, signals: Sequence[Found], sumstats: object) -> Section | None:
     """`signals` say of each run whether it is better than chance."""
     found = list(signals)
     found += [each for run in given.runs for each in _of_run(run)]
     found += _of_evaluations(given)
     if not found:
         return None
+    found += [("", check)] if (check := inflation_check(sumstats, given.datasets)) else []
     named = {check.name for _, check in found}
     unknown = "No input records this check. A new run or evaluation would."
     found += [("", Check(name, "not checked", unknown)) for name in _OF_A_FIT if name not in named]

@@ -38,7 +38,7 @@ _SIDES = ["summary", "patches", "correlations", "classical", "pairs", "percentil
 _SIDES += ["checks", "incidence", "leakage"]
 _SCORES = """
     genetic_score covariate_score probability lower upper relative_risk risk average_risk from_age by_age
-    percentile coverage split compared_with relative_to note weights
+    percentile coverage split compared_with relative_to note weights kin in_gwas
 """
 _SEVERAL = "patches", "run", "comparison", "evaluate"
 _COMPARE = " To compare them, pass the output of `vader-core agreement`."

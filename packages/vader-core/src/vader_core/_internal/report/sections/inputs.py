@@ -12,7 +12,7 @@ from ...evaluation.predictions import read_cells
 from ...models.model import Model
 from ..paths import short_paths, without_paths
 
-_NAMES = {"model", "first", "second", "run"}  # which are paths, where files' names were alike
+_NAMES = {"model", "first", "second", "run", "weights"}  # which are paths, where files' names were alike
 _MESSAGES = {"note", "sentence"}
 _TEXT = {"IID", "group", "label", "patch", "chrom", "order", "status", "name", "outcome", *_NAMES}
 _TEXT_OR_NA = {
@@ -26,8 +26,8 @@ _TEXT_OR_NA = {
     "dropped_in",
     *_MESSAGES,
 }
-_TEXT_OR_NA |= {"compared_with", "relative_to", "adjusted_for", "weights"}
-_FLAGS = {"dominant", "confirmed", "significant", "tiny", "chosen"}
+_TEXT_OR_NA |= {"compared_with", "relative_to", "adjusted_for", "kin"}
+_FLAGS = {"dominant", "confirmed", "significant", "tiny", "chosen", "in_gwas"}
 _BOUNDS = {
     "probability": (0, 1),
     "risk": (0, 1),
@@ -55,7 +55,12 @@ def read_result(
     if (iid := columns.get("IID")) is not None:
         refuse_empty_ids(table, iid)
         if len(twice := result["IID"].filter(result["IID"].is_duplicated()).unique(maintain_order=True)):
-            raise InputError(path, f"lists {examples(twice)} more than once. Give each person one row.")
+            cure = (
+                "Keep the rows of one file of weights."
+                if "weights" in result
+                else "Give each person one row."
+            )
+            raise InputError(path, f"lists {examples(twice)} more than once. {cure}")
     return _without_paths(result)
 
 

@@ -23,6 +23,8 @@ _READINGS = {
     "lower": "predicted value",
     "risk": "risk by age",
 }
+# Where the table does not say, by whether it is from `genoprep score`
+_COMPARED_WITH = {True: "reference people of like ancestry", False: "a group that the table does not name"}
 _PLAINER = {
     r"unlike the training people": "unlike the people that the model learnt from",
     r": pass (--[\w-]+)": r" (an analyst can mend that with \1)",
@@ -73,7 +75,7 @@ def _find(person: str, ids: list[str], source: object) -> int:
 def _add_score(section: Section, own: Row, name: str, given: Contents, source: TableSource) -> bool:
     """Returns whether the person can be compared with others. No other number stands in for that."""
     compared = own.get("percentile") is not None
-    if own.get("split") == "train":
+    if own.get("split") == "train" or own.get("kin") == "copy":
         section.warn("This person trained the model, so the score leans towards their own trait.")
     if compared:
         _add_percentile(section, own, name)
@@ -97,6 +99,7 @@ def _add_score(section: Section, own: Row, name: str, given: Contents, source: T
             "It is a sum on a scale of its own, and says nothing until it is compared with other people's. "
             "An analyst can do that with --reference."
         )
+        _explain_gaps(section, own)
     _add_coverage(section, own)
     return compared or (own["genetic_score"] is not None and "percentile" not in own)
 
@@ -119,17 +122,17 @@ def _explain_gaps(section: Section, own: Row) -> None:
 
 
 def _add_percentile(section: Section, own: Row, name: str) -> None:
-    percentile, whom = own["percentile"], own.get("compared_with") or "the people that it was ranked among"
+    percentile, whom = own["percentile"], own.get("compared_with") or _COMPARED_WITH["weights" in own]
     lower = f"about {percentile:.0f}" if 1 <= percentile <= 99 else "under 1" if percentile < 1 else "over 99"
     section.summary = (
         f"This person's {name} is at percentile {percentile:.1f}: {lower} in 100 people have a lower one."
     )
     section.facts["Percentile of the genetic score"] = cell(percentile, 1)
     section.meanings["The score"] = (
-        "It adds up the effects of many inherited variants, and nothing else: not age, sex, family history or "
-        "way of life. It does not test for rare variants, which can matter more."
+        "It adds up the effects of many inherited variants, and nothing else: not age, sex, family history "
+        "or way of life. It does not test for rare variants, which can matter more."
     )
-    whom = f"the people of {whom}" if whom.startswith("a ") else whom
+    whom = f"the people of {whom}" if whom.startswith(("a study", "a population")) else whom
     text = f"It ranks this person among {whom}, whose middle is at 50. It is not a probability."
     if own.get("relative_to"):
         text += " A higher score goes with a higher risk."
