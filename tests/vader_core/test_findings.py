@@ -15,7 +15,7 @@ from darth_tables import patch, read_output, write_darth
 from patch_sets import TINY_AUTO, write_patch_set, write_pheno
 from vader_core import UserError
 from vader_core._internal.analysis.scrutiny import Scrutiny
-from vader_core._internal.models.track_record import TrackRecord
+from vader_core._internal.models.track_record import TrackRecord, splits_of
 
 N = 600
 SPLIT = np.resize(["train", "train", "train", "validation", "test"], N)
@@ -143,6 +143,31 @@ def test_with_training_people_alone_nothing_is_tested(honest, caplog):
     ):
         with pytest.raises(UserError, match=r"All 360 people trained the model.*--allow-training"):
             call()
+
+
+@pytest.mark.slow
+def test_copies_of_training_people_under_new_ids_are_not_tested(tmp_path):
+    rng = np.random.default_rng(0)
+    dosages = rng.binomial(2, 0.4, (N, 300)).astype(float)
+    status = (dosages[:, 0] + rng.normal(size=N) > 0.8).astype(int)
+    pheno = write_pheno(tmp_path / "pheno.tsv", status=status, split=SPLIT)
+    patches = write_patch_set(tmp_path / "patches", dosages, [30] * 10)
+    model = vader_core.fit(patches, pheno=pheno, trait="status", split_column="split", additive=True)
+    ids = [f"Q{i}" for i in range(N)]
+    darth = model.darth(write_patch_set(tmp_path / "renamed", dosages, [30] * 10, ids=ids))
+    found = vader_core.associate(darth, pheno=pl.DataFrame({"IID": ids, "status": status}), permutations=5)
+    assert set(found["people"]) == {TEST.sum()}
+
+
+def test_people_of_the_gwas_are_left_out_and_relatives_are_warned_of(caplog):
+    marks = [("train", None, True), ("validation", None, True), (None, "copy", False), (None, None, True)]
+    marks += [(None, "relative", False), (None, None, False)]
+    table = pl.DataFrame(marks, ["split", "kin", "in_gwas"], orient="row").with_columns(
+        IID=pl.Series(list("abcdef"))
+    )
+    chosen = Scrutiny(TrackRecord(splits_of(table))).held_out(list("abcdef"), np.ones(6, bool))
+    assert np.flatnonzero(chosen).tolist() == [4, 5]
+    assert "1 of the 2 people tested have a training relative" in caplog.text
 
 
 def test_validation_people_join_only_where_the_unseen_are_very_few():

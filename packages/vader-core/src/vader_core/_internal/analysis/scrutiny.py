@@ -10,13 +10,14 @@ import polars as pl
 from ..base.errors import UserError
 from ..base.people.joining import People
 from ..base.people.traits import SPLIT, read_parts
-from ..models.track_record import LEAST_Z, TrackRecord
+from ..models.track_record import LEAST_Z, TrackRecord, splits_of
 
 log = logging.getLogger(__name__)
 
 # What the column `note` of a result may say
 CHANCE, TRAINING = "run no better than chance", "training people included"
 FEWEST_UNSEEN = 20  # for the validation people to be passed over
+_FEW_RELATIVES = 0.02  # of the people tested
 _SUGGESTIVE = 2.0  # a z-score
 _CURE = "Use other people, such as a test set or a second cohort, or pass --allow-training."
 
@@ -50,13 +51,12 @@ class Scrutiny:
 
     def with_splits(self, table: pl.DataFrame) -> "Scrutiny":
         """If the run has not said whom it saw, a table with `IID` and `split` may."""
-        seen = table.filter(pl.col(SPLIT).is_in(["train", "validation"]))
-        if self.record.splits is not None or seen.is_empty():
+        if self.record.splits is not None or not any((splits := splits_of(table)).values()):
             return self
-        return replace(self, record=replace(self.record, splits=dict(seen["IID", SPLIT].rows())))
+        return replace(self, record=replace(self.record, splits=splits))
 
     def held_out(self, ids: Sequence[str], wanted: np.ndarray) -> np.ndarray:
-        """Those of the `wanted` among `ids` whom the run has never seen.
+        """Those of the `wanted` among `ids` whom the run has never seen, under any ID or in its GWAS.
 
         If they are very few, its validation people join them.
         """
@@ -69,13 +69,18 @@ class Scrutiny:
             )
             return wanted
         parts = np.array([splits.get(name, "") for name in ids])
-        chosen, validation = wanted & (parts == ""), wanted & (parts == "validation")
+        chosen, validation = wanted & np.isin(parts, ["", "relative"]), wanted & (parts == "validation")
         if chosen.sum() < FEWEST_UNSEEN and validation.any():
             chosen |= validation
             log.warning("The model has seen nearly all these people, so its validation people are used.")
         if left_out := int((wanted & ~chosen).sum()):
             counts = f"{chosen.sum():,}", f"{left_out:,}"
             log.info("Tests use %s held-out people, and leave out %s whom the model has seen.", *counts)
+        if (related := (chosen & (parts == "relative")).sum()) > _FEW_RELATIVES * chosen.sum():
+            counts = f"{related:,}", f"{chosen.sum():,}"
+            log.warning(
+                "%s of the %s people tested have a training relative, which flatters the model.", *counts
+            )
         return chosen
 
     def require_held_out(self, ids: Sequence[str], wanted: np.ndarray) -> np.ndarray:
@@ -99,7 +104,7 @@ class Scrutiny:
     def noted(self, table: pl.DataFrame) -> pl.DataFrame:
         """`table` with a column `note`, if its readers need one."""
         splits = self.record.splits
-        flattered = self.allow_training and (splits is None or "train" in splits.values())
+        flattered = self.allow_training and (splits is None or any(splits.values()))
         notes = [CHANCE] * self.record.is_chance + [TRAINING] * flattered
         return table.with_columns(note=pl.lit("; ".join(notes))) if notes else table
 

@@ -51,7 +51,7 @@ def deletion(
     """
     model = open_run(run)
     data, rng = align(model, patches), np.random.default_rng(seed)
-    scrutiny = Scrutiny(track_record(model, data.ids), allow_training)
+    scrutiny = Scrutiny(track_record(model, data), allow_training)
     scrutiny.warn_of_chance()
     rows = np.sort(rng.permutation(candidates(data, keep, scrutiny))[:max_people])
     result = measure_deletion(

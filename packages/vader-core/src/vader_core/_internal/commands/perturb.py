@@ -61,7 +61,7 @@ def perturb(
     data, side = align(model, patches), side_table(source, "patches")
     means = read_result(side, MEANS.names()).cast(MEANS) if side else MEANS.to_frame()
     design = Design(source, means, only_clusters, only_patches, all_patches, max_people, seed)
-    scrutiny = Scrutiny(track_record(model, data.ids), allow_training, ignore_chance)
+    scrutiny = Scrutiny(track_record(model, data), allow_training, ignore_chance)
     scrutiny.warn_of_chance("no patch counts as confirmed")
     table = perturb_clusters(
         model, data, design, scrutiny, protective=protective, device=choose_device(device)

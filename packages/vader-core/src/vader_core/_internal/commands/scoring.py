@@ -78,13 +78,12 @@ def darth(
     `OUTPUT.run.json` tells the analyses whom the model has seen, and whether it does better than chance.
     """
     if nproc > 1:
-        scores = launch(nproc, "darth", locals())
-        ids = scores["IID"].to_list() if len(scores) else []
-        return Darth.of(scores, track_record(open_run(run), ids, protective=protective))
+        scores, model = launch(nproc, "darth", locals()), open_run(run)
+        return Darth.of(scores, track_record(model, align(model, patches), protective=protective))
     with joined(device) as world:
         model = open_run(run)
         data = align(model, patches)
-        record = track_record(model, data.ids, protective=protective)
+        record = track_record(model, data, protective=protective)
         parts = darth_in_parts(model, data, Request.among(locals()), protective=protective)
         parts, kept = tee(parts) if returns_tables.get() else (parts, [pl.DataFrame()])
         if output and world.leads:

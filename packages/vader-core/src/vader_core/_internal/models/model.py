@@ -24,9 +24,9 @@ from ..data.results import Result
 from .baselines import FROM_EFFECTS
 from .calibration import Calibration
 from .leakage.gwas import GwasTrace
-from .people import PEOPLE, recognise_ids
+from .people import PEOPLE, recognise_ids, recognise_people
 from .percentiles import Percentiles
-from .track_record import Darth, TrackRecord
+from .track_record import Darth, TrackRecord, splits_of
 
 if TYPE_CHECKING:
     import torch
@@ -123,8 +123,9 @@ class Model:
         from .prediction.cohort import Request
 
         with joined(device):
+            data = align(self, data)
             scores = pl.concat(darth_in_parts(self, data, Request.among(locals()), protective=protective))
-        return Darth.of(scores, track_record(self, scores["IID"].to_list(), protective=protective))
+        return Darth.of(scores, track_record(self, data, protective=protective))
 
     @checks_arguments
     def save(self, output: StrPath, *, force: bool = False) -> None:
@@ -299,11 +300,16 @@ def align(model: Model, data: DatasetLike, *, stores: bool = False) -> Dataset:
     return align_variants(data, model.variants, model.manifest.get("build"), model.folder)
 
 
-def track_record(model: Model, ids: Sequence[str], *, protective: bool = False) -> TrackRecord:
-    """What analyses of the people `ids` must know of `model`."""
+def track_record(model: Model, people: Dataset | Sequence[str], *, protective: bool = False) -> TrackRecord:
+    """What analyses of these `people` must know of `model`. Their genotypes show more copies than their IDs."""
+    marks = (
+        recognise_people(model.people, people, model.variants)
+        if isinstance(people, Dataset)
+        else model.recognise(people)
+    )
     is_known = len(model.people) or not model.calibration.has_trait
-    splits = dict(model.recognise(ids).fill_null("")["IID", "split"].rows()) if is_known else None
-    return TrackRecord.of(model.manifest, splits, len(model.people.filter(split="validation")), protective)
+    n = len(model.people.filter(split="validation"))
+    return TrackRecord.of(model.manifest, splits_of(marks) if is_known else None, n, protective)
 
 
 def network(model: Model, device: "torch.device | str") -> "Vader | AutoVader":

@@ -25,9 +25,7 @@ _FORMAT = "vader-core darth run 1"
 class TrackRecord:
     """The default is a run of which nothing is known."""
 
-    splits: Mapping[str, str] | None = (
-        None  # by ID: `train`, `validation`, or nothing for someone new to the run
-    )
+    splits: Mapping[str, str] | None = None  # as from `splits_of`
     z: float | None = None  # of its genetic score, beside the covariates, in `n` held-out people
     n: int = 0
     protective: bool = False  # whether the DARTH scores explain the negated score
@@ -65,6 +63,21 @@ class Darth(pl.DataFrame):
         table = cls(scores)
         table.record = record
         return table
+
+
+def splits_of(people: pl.DataFrame) -> dict[str, str]:
+    """By ID, from the columns `split`, `kin` and `in_gwas` of `predict`, as far as `people` has them.
+
+    It is `train`, `validation`, `copy` or `gwas` for someone who had a hand in the model, `relative` for a
+    relative of a training person, and else empty.
+    """
+    marks = {"split": pl.String, "kin": pl.String, "in_gwas": pl.Boolean}
+    people = people.with_columns(
+        pl.lit(None, kind).alias(name) for name, kind in marks.items() if name not in people
+    )
+    split = pl.when(pl.col("split").is_in(["train", "validation"])).then("split")
+    in_gwas = pl.when(pl.col("in_gwas") & split.ne_missing("train")).then(pl.lit("gwas"))
+    return dict(people.select("IID", pl.coalesce(in_gwas, split, "kin", pl.lit("")).alias("part")).rows())
 
 
 def side_file(table: Path) -> Path:

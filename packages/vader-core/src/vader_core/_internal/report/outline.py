@@ -15,7 +15,7 @@ from ..base.errors import InputError, examples
 from ..base.sources import Frame, as_source
 from ..data.dataset import Dataset
 from ..models.model import Model
-from ..models.track_record import TrackRecord
+from ..models.track_record import TrackRecord, splits_of
 from .blocks import Section
 from .records import ANALYSES, Records
 from .sections import accuracy, faithfulness, models, regions, subgroups
@@ -126,7 +126,7 @@ def _scores_section(scores: pl.DataFrame, people: PeopleFilter, options: Scrutin
     scored = scores.drop_nulls("genetic_score")
     if scored.is_empty():
         return Section("Scores", "Nobody has genotypes enough for a score.")
-    splits = dict(scored.select("IID", pl.col("split").fill_null("")).rows()) if "split" in scored else None
+    splits = splits_of(scored) if "split" in scored else None
     shown = people.apply(scored["IID"].to_list(), replace(options, record=TrackRecord(splits)))
     return models.scores_section(scored, len(scores) - len(scored), shown, people.trait)
 
