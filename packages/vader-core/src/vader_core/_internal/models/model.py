@@ -301,7 +301,7 @@ def align(model: Model, data: DatasetLike, *, stores: bool = False) -> Dataset:
 
 
 def track_record(model: Model, people: Dataset | Sequence[str], *, protective: bool = False) -> TrackRecord:
-    """What analyses of these `people` must know of `model`. Their genotypes show more copies than their IDs."""
+    """What analyses of these `people` must know of `model`. Genotypes show more copies than IDs do."""
     marks = (
         recognise_people(model.people, people, model.variants)
         if isinstance(people, Dataset)
