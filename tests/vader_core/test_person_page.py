@@ -73,6 +73,16 @@ def test_the_risk_by_age_stands_beside_the_average(runs, alone, text_of, monkeyp
         text_of(scores, person="P4")
 
 
+def test_a_run_for_age_at_onset_gives_the_study_s_risk(tiny_study, alone, text_of, tmp_path):
+    onset = {"trait": "status", "age_column": "age", "covariates": ["sex"], "additive": True}
+    vader_core.train(tiny_study.patches, **tiny_study.labels, **onset, output=(run := tmp_path / "run"))
+    own, scores, patches = alone(run, by_age=65)
+    text = own_part(text_of(run, scores, patches, person="P4"))
+    assert f"The risk by age 65 is {own['risk']:.1%}" in text and "Risk by age" in text
+    assert "and the same sex who are free" in text and "rest on the rates of onset in the study" in text
+    assert "can be given" not in text and "raised most by chr1:0.50–0.75 Mb" in text
+
+
 def test_a_quantity_has_its_interval_and_signed_regions(runs, alone, tiny_study, text_of, tmp_path):
     own, scores, patches = alone(runs.height, missing=[0])
     text = text_of(runs.status, runs.height, scores, patches, person="P4")

@@ -307,6 +307,7 @@ def track_record(model: Model, people: Dataset | Sequence[str], *, protective: b
         if isinstance(people, Dataset)
         else model.recognise(people)
     )
+    marks = marks.join(model._gwas.tested(marks["IID"].to_list()), on="IID", maintain_order="left")
     is_known = len(model.people) or not model.calibration.has_trait
     n = len(model.people.filter(split="validation"))
     return TrackRecord.of(model.manifest, splits_of(marks) if is_known else None, n, protective)

@@ -79,10 +79,10 @@ def _add_score(section: Section, own: Row, name: str, given: Contents, source: T
         section.warn("This person trained the model, so the score leans towards their own trait.")
     if compared:
         _add_percentile(section, own, name)
-        _add_risk(section, own, source)
         covariates = [name for run in given.runs[:1] for name in run.calibration.covariates.names]
         also = in_words(covariates) or "the model's covariates"
         basis = "this genetic score" + (f" and the same {also}" if "covariate_score" in own else "")
+        _add_risk(section, own, basis, source)
         _add_probability(section, own, basis)
         _add_value(section, own, basis)
         _explain_gaps(section, own)
@@ -112,8 +112,13 @@ def _reason(own: Row) -> str:
     return f"The reason: {note}."
 
 
+def _is_of_cases(own: Row) -> bool:
+    """Whether `relative_to` is a group with a share of cases, and not the rates of a run for age at onset."""
+    return "% cases" in (own.get("relative_to") or "")
+
+
 def _explain_gaps(section: Section, own: Row) -> None:
-    applies = {"probability": own.get("relative_to") is not None}
+    applies = {"probability": _is_of_cases(own)}
     lacking = [text for key, text in _READINGS.items() if own.get(key, 0) is None and applies.get(key, True)]
     if lacking:
         section.warn(f"No {in_words(lacking, 'or')} can be given. {_reason(own)}")
@@ -134,7 +139,7 @@ def _add_percentile(section: Section, own: Row, name: str) -> None:
     )
     whom = f"the people of {whom}" if whom.startswith(("a study", "a population")) else whom
     text = f"It ranks this person among {whom}, whose middle is at 50. It is not a probability."
-    if own.get("relative_to"):
+    if own.get("relative_to") or "risk" in own:
         text += " A higher score goes with a higher risk."
     section.meanings["The percentile"] = text
     caption = f"A sketch of the scores of {whom}. The darker part is those with a lower one."
@@ -143,16 +148,21 @@ def _add_percentile(section: Section, own: Row, name: str) -> None:
     )
 
 
-def _add_risk(section: Section, own: Row, source: TableSource) -> None:
+def _add_risk(section: Section, own: Row, basis: str, source: TableSource) -> None:
     if None in (own.get(name) for name in ("risk", "average_risk", "relative_risk", "from_age", "by_age")):
         return
     start, end, risk, average = int(own["from_age"]), int(own["by_age"]), own["risk"], own["average_risk"]
     section.summary += f" The risk by age {end} is {risk:.1%}, where the average is {average:.1%}."
     section.facts[f"This person's risk from age {start} to {end}"] = f"{risk:.1%}"
     section.facts["The average risk over those ages"] = f"{average:.1%}"
+    rates = "the population's rates that were given"
+    if own.get("relative_to") and not _is_of_cases(own):
+        rates = own["relative_to"]
+    else:  # a population's hold for the average covariates
+        basis = "this genetic score"
     section.meanings["The risk"] = (
-        f"Among people with this genetic score who are free of the disease at age {start}, {_so_many(risk)} "
-        f"would develop it by age {end}. In the whole population, {_so_many(average)} would."
+        f"Among people with {basis} who are free of the disease at age {start}, {_so_many(risk)} would develop "
+        f"it by age {end}. Among all people, {_so_many(average)} would. Both rest on {rates}."
     )
     if side := side_table(source, "incidence"):
         hazards = read_result(side, HAZARDS)
@@ -163,8 +173,7 @@ def _add_risk(section: Section, own: Row, source: TableSource) -> None:
             )
         deaths = "allows for" if hazards["mortality"].sum() else "leaves aside"
         caption = (
-            "The chance of having developed the disease by each age. It rests on the population's rates that "
-            f"were given, and {deaths} death from other causes."
+            f"The chance of having developed the disease by each age. It {deaths} death from other causes."
         )
         section.add_figure("person_risk", "Risk by age", caption, figures.risk_curves(curves))
 
