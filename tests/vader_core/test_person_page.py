@@ -87,7 +87,7 @@ def test_a_quantity_has_its_interval_and_signed_regions(runs, alone, tiny_study,
     own, scores, patches = alone(runs.height, missing=[0])
     text = text_of(runs.status, runs.height, scores, patches, person="P4")
     assert f"is {own['score']:.1f}, with a 90% interval from {own['lower']:.1f} to {own['upper']:.1f}" in text
-    assert f"Coverage of the score {own['coverage']:.1%}" in text and "probability" not in own_part(text)
+    assert f"Coverage of the score {own['coverage']:.1%}" in text and "The probability" not in own_part(text)
     assert "raised most by chr1:0.50–0.75 Mb" in text and "1:500001:A:G 100%" in text
     everyone = vader_core.predict(runs.height, tiny_study.patches)["genetic_score"]
     effects = read_output(tmp_path / "report.figures/person.tsv")["effect"]

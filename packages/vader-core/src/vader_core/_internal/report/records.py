@@ -10,7 +10,7 @@ from ..evaluation.outcomes import EVERYONE
 from ..models.model import track_record
 from ..models.track_record import TrackRecord
 from .sections.accuracy import read_measures
-from .sections.contents import Contents, run_name
+from .sections.contents import Contents
 
 ANALYSES = "regions", "deletion", "cluster", "perturb", "associate"
 _SMALLEST_P = 1e-300
@@ -20,7 +20,7 @@ class Records:
     """`options` has what the user allows, and no record."""
 
     def __init__(self, given: Contents, options: Scrutiny) -> None:
-        darth, self._runs = given.darth, given.runs
+        darth, self._subjects = given.darth, [given.subject(run) for run in given.runs]
         self.notes = {kind: given.notes(kind) for kind in ANALYSES}
         records = [track_record(run, darth.ids if darth else []) for run in given.runs]
         alike = [
@@ -45,9 +45,7 @@ class Records:
 
     def signals(self) -> list[tuple[str, Check]]:
         """Whether each run is better than chance, and that behind the analyses if it is none of them."""
-        found = [
-            (run_name(run), _signal(own.record)) for run, own in zip(self._runs, self.of_runs, strict=True)
-        ]
+        found = [(name, _signal(own.record)) for name, own in zip(self._subjects, self.of_runs, strict=True)]
         if self._noted_as_chance:
             own = Check("signal", "failed", "The analyses found their run no better than chance.")
         else:

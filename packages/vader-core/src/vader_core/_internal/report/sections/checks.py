@@ -9,7 +9,7 @@ from ...models.model import Model
 from ..blocks import CheckRow, Section
 from ..formatting import abridged, in_words
 from ..paths import without_paths
-from .contents import Contents, inputs_of, run_name
+from .contents import Contents, inputs_of
 from .inflation import inflation_check
 from .inputs import read_result
 
@@ -32,7 +32,7 @@ Found = tuple[str, Check]  # with the run or the model that it is of
 def checks_section(given: Contents, signals: Sequence[Found], sumstats: object) -> Section | None:
     """`signals` say of each run whether it is better than chance."""
     found = list(signals)
-    found += [each for run in given.runs for each in _of_run(run)]
+    found += [each for run in given.runs for each in _of_run(run, given.subject(run))]
     found += _of_evaluations(given)
     if not found:
         return None
@@ -49,10 +49,10 @@ def checks_section(given: Contents, signals: Sequence[Found], sumstats: object) 
     return Section("Checks", f"Of {len(rows)} checks, {tally}.{advice}", checks=rows, opens=True)
 
 
-def _of_run(run: Model) -> Iterator[Found]:
+def _of_run(run: Model, subject: str) -> Iterator[Found]:
     for each in run.manifest.get("checks", ()):
         yield (
-            run_name(run),
+            subject,
             Check(each["name"], each["outcome"], without_paths(each["sentence"], inputs_of(run.manifest))),
         )
 
@@ -61,7 +61,7 @@ def _of_evaluations(given: Contents) -> Iterator[Found]:
     for table in [*(folder / "table2.tsv" for folder in given.all("comparison")), *given.all("evaluate")]:
         if side := side_table(table, "checks"):
             for model, *check in read_result(side, ["model", *Check._fields]).iter_rows():
-                yield model, Check(*check)
+                yield f"“{model}”", Check(*check)
 
 
 def _rows(found: list[Found]) -> Iterator[CheckRow]:

@@ -80,6 +80,10 @@ class Contents:
         """Or None."""
         return next(iter(self.all(kind)), None)
 
+    def subject(self, run: Model) -> str:
+        """What a check calls one of `runs`."""
+        return f"The run “{run_name(run)}”" if len(self.runs) > 1 else "The run"
+
     def notes(self, kind: str) -> set[str]:
         """What the column `note` of an analysis says of its run and its people."""
         if not (source := self.one(kind)):

@@ -11,8 +11,9 @@ from ...analysis.origins import origin
 from ...base.outputs.manifest import beside
 from ...data.checks import Check
 from ...data.dataset import Dataset
-from ...data.long_tables import LOG_P, columns_among
+from ...data.long_tables import LOG_P
 from ...evaluation.comparison.plan import is_genome
+from ...evaluation.predictions import read_cells
 from .inputs import read_result
 
 NAME = "gwas_inflation"
@@ -27,7 +28,7 @@ def inflation_check(sumstats: object, datasets: Sequence[Dataset]) -> Check | No
         *(origin(data, name) for data in datasets for name in ("sumstats", "effects", "variants")),
     ]
     for summary in (beside(table, "summary") for table in tables if isinstance(table, Path)):
-        if summary.is_file() and len(columns_among(summary, "lambda", "variants")) == 2:
+        if summary.is_file() and read_cells(summary, "lambda", "variants").find("lambda") is not None:
             row = read_result(summary, ["lambda", "variants"], ["genome_share"]).row(0, named=True)
             if None not in (row["lambda"], row["variants"]):
                 return _judge(row["lambda"], int(row["variants"]), is_plain=row["genome_share"] is None)

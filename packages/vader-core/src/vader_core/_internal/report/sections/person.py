@@ -161,11 +161,11 @@ def _add_risk(section: Section, own: Row, basis: str, source: TableSource) -> No
     else:  # a population's hold for the average covariates
         basis = "this genetic score"
     section.meanings["The risk"] = (
-        f"Among people with {basis} who are free of the disease at age {start}, {_so_many(risk)} would develop "
-        f"it by age {end}. Among all people, {_so_many(average)} would. Both rest on {rates}."
+        f"Among people with {basis} who are free of the disease at age {start}, {_so_many(risk)} would "
+        f"develop it by age {end}. Among all people, {_so_many(average)} would. Both rest on {rates}."
     )
     if side := side_table(source, "incidence"):
-        hazards = read_result(side, HAZARDS)
+        hazards = read_result(side, HAZARDS, if_there=["at_risk"])
         curves = risk_by_age(hazards, own["relative_risk"], start).filter(pl.col("age") <= end)
         if not abs(curves["risk"][-1] - risk) < 1e-3:
             raise InputError(
