@@ -33,6 +33,7 @@ genoprep clump --sumstats {GWAS} --ld store -o clumps.tsv
 genoprep liftover {GWAS} --chain same.chain -o lifted.tsv
 genoprep liftover list.txt --chain same.chain -o moved.txt
 genoprep score store --weights {GWAS} -o published.tsv
+genoprep burden data/rare/exomes.vcf.gz --sets data/rare/genes.bed -o burden.tsv
 genoprep qc store -o qc.tsv
 genoprep export store -o dosages.tsv
 genoprep gwas store {TRAIT} -o gwas.tsv

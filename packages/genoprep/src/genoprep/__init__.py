@@ -14,6 +14,7 @@ __all__ = [
     "Genotypes",
     "UserError",
     "ancestry",
+    "burden",
     "clump",
     "convert",
     "export",
@@ -35,6 +36,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from ._internal.commands.ancestry import ancestry
+    from ._internal.commands.burden import burden
     from ._internal.commands.clump import clump
     from ._internal.commands.convert import convert
     from ._internal.commands.export import export

@@ -27,6 +27,7 @@ for command in (
     preparation.harmonize,
     preparation.clump,
     preparation.patchify,
+    preparation.burden,
     preparation.score,
     population.pca,
     population.ancestry,

@@ -86,6 +86,9 @@ def simulate(**given: Any) -> None:
 @_cohorts
 @options.option("--ld", "The LD panel for clumping. Default: the first cohort.", type=Files())
 @options.output("STUDY", "The folder to write.")
+@options.file(
+    "--burden", "Add a cohort's table from `genoprep burden` to `genome`.", keyword="burdens", multiple=True
+)
 @options.count(
     "--genome-variants", "Thin `genome` to so many variants; 0 writes none.", default=defaults.GENOME_VARIANTS
 )
@@ -209,6 +212,8 @@ def clump(read: Read, ld: list[Path], **given: Any) -> None:
 @options.file("--variants", "A list of variants, summary statistics or a file of weights.")
 @options.number("--p", "With --variants: only p-values up to this.")
 @options.folder("--like", "PATCHES_OR_RUN", "Repeat the variants of this folder.")
+@options.file("--burden", "Add this table from `genoprep burden`.")
+@options.switch("--no-burden", "Store the burdens of --like as missing, since nobody was sequenced.")
 @options.number("--window-kb", f"The width of a patch. Default: {defaults.WINDOW_KB:g}.")
 @options.number(
     "--min-coverage", f"Stop below this share of the score. Default: {defaults.MIN_COVERAGE} with --like."
@@ -221,6 +226,25 @@ def clump(read: Read, ld: list[Path], **given: Any) -> None:
 def patchify(**given: Any) -> None:
     """Index genotypes into patches, for training or for a trained model."""
     genoprep.patchify(**given)
+
+
+@click.command()
+@options.file("--sets", "A BED file with each interval's gene in column 4, or REGENIE's set list.")
+@options.file("--anno-file", "REGENIE's annotations of the listed variants.")
+@options.file("--mask-def", "REGENIE's masks, each of which gives a column SET.MASK.")
+@options.folder("--like", "BURDEN_OR_RUN", "For a new cohort: use the sets and frequencies of training.")
+@options.output("FILE", "The table to write: IID, then a column per set. Side files land beside it.")
+@options.number("--max-maf", f"An allele is rare up to this frequency. Default: {defaults.MAX_MAF}.")
+@options.number("--min-coverage", "Give NA with calls in less of a set.", default=defaults.MIN_SEQUENCED)
+@_absent_as_ref
+@genotypes
+def burden(**given: Any) -> None:
+    """Count each person's rare alleles by gene or set.
+
+    To train on them, pass the table as --burden to `prepare`. For a new cohort, make its table with --like
+    RUN, and pass that as --burden to `patchify --like RUN`.
+    """
+    genoprep.burden(**given)
 
 
 @click.command(cls=CohortCommand)

@@ -14,6 +14,7 @@ from ..base.sources import StrPath, TableLike
 from ..genotypes.files import GenotypesLike
 from ..matching import Ambiguous
 from ..matching.matcher import Matcher
+from ..selection.burden_columns import read_burdens
 from ..selection.defaults import CALL_RATE, GENOME_VARIANTS, HWE, INFO, KB, MAF, R2, THRESHOLDS, WINDOW_KB
 from ..selection.filters import Criteria
 from ..selection.leads import Clumping
@@ -28,6 +29,7 @@ def prepare(
     cohorts: Sequence[GenotypesLike],
     output: StrPath,
     ld: GenotypesLike | None = None,
+    burdens: Sequence[TableLike] = (),
     genome_variants: Annotated[int, Limits(least=0)] = GENOME_VARIANTS,
     p: Sequence[PValue] = THRESHOLDS,
     maf: Maf = MAF,
@@ -55,6 +57,7 @@ def prepare(
         sumstats: Without them only `genome` is written, and it has no effects.
         cohorts: The first names the variants, and the others are matched to it.
         ld: The LD panel for clumping; by default the first cohort.
+        burdens: Tables from `genoprep.burden`, one for each cohort or one for all. Their sets join `genome`.
         genome_variants: `output/COHORT/genome` is thinned by LD to so many variants. 0 writes none.
         window_kb: The width of a patch.
         ignore_frequencies: Go on even if many frequencies of a cohort mirror those of the first.
@@ -74,10 +77,13 @@ def prepare(
         raise UserError(
             "--ld, --p and --column apply to summary statistics. Add --sumstats, or leave them out."
         )
+    if burdens and not genome_variants:
+        raise UserError("Burdens join the set genome, and --genome-variants 0 writes none. Change either.")
     with staged(output, force=force) as folder, scratch_folder(output) as scratch:
         inputs = Inputs.open(
             sumstats, cohorts, ld, max_p=thresholds[-1], columns=columns, whole=genome_variants > 0
         )
+        rare = read_burdens(burdens, inputs.cohorts) if burdens else []
         study = Study(
             inputs,
             Matcher(ambiguous, allow_absent_chromosomes, scratch),
@@ -91,6 +97,6 @@ def prepare(
         leads = (
             None if sumstats is None else study.write_leads(thresholds, clumping, needed=not genome_variants)
         )
-        genome = study.write_genome(genome_variants, scratch) if genome_variants else []
+        genome = study.write_genome(genome_variants, rare, scratch) if genome_variants else []
         study.finish()
     return genome if leads is None else leads

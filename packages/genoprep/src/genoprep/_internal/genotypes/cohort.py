@@ -129,6 +129,11 @@ class Cohort:
         return any(reader.states_reference for reader in self._readers)
 
     @property
+    def knows_reference(self) -> bool:
+        """Whether every REF is the reference genome's allele."""
+        return self.reference is not None or all(reader.knows_reference for reader in self._readers)
+
+    @property
     def has_raw_data(self) -> bool:
         return any(reader.is_raw for reader in self._readers)
 
@@ -189,6 +194,11 @@ class Cohort:
                 "%s: males have %s heterozygous calls on X outside the pseudoautosomal regions. They are "
                 "kept as dosage 1; many suggest wrong sexes.", self.name, f"{heterozygous:,}",
             )  # fmt: skip
+
+    def records(self, source: Source, sites: Sites) -> Iterator[Block]:
+        """As packed `blocks`, for one file's own records and people, with nothing joined or inferred."""
+        for batch in _batches(source.blocks(self._before_lifting(sites), self.threads), packed=True):
+            yield from self._finish(batch)
 
     def extract(self, sites: Sites | None, path: Path) -> Block:
         """All variants at `sites`, in one pass. The packed dosages are mapped from a new file at `path`."""

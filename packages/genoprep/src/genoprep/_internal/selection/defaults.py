@@ -15,3 +15,5 @@ COMPONENTS = 10
 # These choose the variants for principal components; the paper gives no values.
 PRUNING_MAF = 0.05
 PRUNING_R2 = 0.2
+MAX_MAF = 0.01  # of an allele that counts in a burden
+MIN_SEQUENCED = 0.5  # the share of a set in which a person needs calls

@@ -2,23 +2,25 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ..base.burdens import DEFINITION, IS_BURDEN, Burdens, are_burdens
 from ..base.errors import UserError, examples
 from ..base.loci import genome_order, patch_name, rsid
 from ..base.outputs.manifest import write_manifest
 from ..base.people import gwas_people
 from ..base.progress import progress
-from ..base.stored import MISSING
+from ..base.stored import MISSING, SCALE
 from ..base.tables.text import write_tsv
 from ..compute.arrays import write_rows
 from ..compute.threads import ordered_map
 from ..effects import STATISTICS
+from ..genome.variants import parse_variant
 from ..genotypes.cohort import Cohort
 from ..genotypes.dosages import gather
 from .defaults import MIN_COVERAGE
@@ -71,6 +73,25 @@ class PatchSet:
     window_bp: int
     build: str | None
     gwas_people: pl.DataFrame | None  # hashes of those on whom the variants were chosen and weighed
+    burdens: Burdens | None = None
+
+    def with_burdens(self, burdens: Burdens | None) -> "PatchSet":
+        """Each is one more column, in the patch where its set lies."""
+        if burdens is None:
+            return self
+        called, total = np.zeros((2, len(burdens.definition)))
+        for chunk in np.array_split(burdens.stored, 1 + burdens.stored.size // _CHUNK_BYTES):
+            called += (known := chunk != MISSING).sum(axis=0)
+            total += chunk.sum(axis=0, where=known)
+        columns = burdens.definition.select("variant", *parse_variant(col("variant"))).with_columns(
+            burden=pl.int_range(pl.len()),
+            af=pl.when(pl.Series(called > 0)).then(pl.Series(total / (2 * SCALE * called.clip(1)))),
+            coverage=called / len(burdens.stored),
+            swap=False,
+            multiallelic=False,
+        )
+        variants = assign_patches(pl.concat([self.variants, columns], how="diagonal"), self.window_bp)
+        return replace(self, variants=variants, burdens=burdens)
 
     def write(
         self, folder: Path, name: object, *, parameters: Mapping[str, Any], inputs: Mapping[str, Any]
@@ -91,6 +112,10 @@ class PatchSet:
             "patches": patches.with_columns(col("coverage").round(6)),
             "samples": self.cohort.samples.select("IID", coverage=pl.Series(coverage.round(6))),
         }
+        if self.burdens:
+            inputs = {**inputs, "burden": self.burdens.source}
+            if "members" in self.burdens.definition:  # a model that was fitted on arrays may lack them
+                tables[DEFINITION] = self.burdens.definition
         for stem, table in tables.items():
             write_tsv(table, folder / f"{stem}.tsv")
         if self.gwas_people is not None:
@@ -104,10 +129,13 @@ class PatchSet:
         write_manifest(folder, "patches", parameters=parameters, inputs=inputs, **facts)
 
         sizes = f"{len(coverage):,} people × {len(variants):,} variants in {len(patches):,} patches"
+        if self.burdens:
+            sizes += f", with {len(self.burdens.definition):,} burdens among the variants"
         of_what = " of the whole score's variance" * is_score
         log.info("%s: %s, coverage %.1f%%%s.", name, sizes, 100 * coverage.mean(), of_what)
+        genotyped = col("patch").is_in(variants.filter(~IS_BURDEN)["patch"].implode())
         low = {
-            "patches": patches.filter(col("coverage") < MIN_COVERAGE)["patch"],
+            "patches": patches.filter(genotyped, col("coverage") < MIN_COVERAGE)["patch"],
             "samples": self.cohort.samples["IID"].filter(coverage < MIN_COVERAGE),
         }
         for what, names in low.items():
@@ -120,12 +148,18 @@ class PatchSet:
         rows = self.variants["row"].cast(pl.Int64).fill_null(-1).to_numpy()
         swap = self.variants["swap"].to_numpy()
         shares = self.variants["share"].to_numpy() if "share" in self.variants else None
+        places = np.flatnonzero(are_burdens(self.variants)) if self.burdens else np.empty(0, np.intp)
 
         def transpose(people: slice) -> tuple[np.ndarray, np.ndarray]:
             chunk = gather(self.dosages, rows, swap, people)
+            missing = np.bitwise_count(np.packbits(chunk == MISSING, axis=1)).sum(axis=1) - len(places)
+            if self.burdens:
+                chunk[:, places] = self.burdens.stored[people][
+                    :, self.variants["burden"].drop_nulls().to_numpy()
+                ]
             if shares is not None:
                 return chunk, np.array([shares.sum(where=own != MISSING) for own in chunk])
-            return chunk, 1 - np.bitwise_count(np.packbits(chunk == MISSING, axis=1)).sum(axis=1) / len(rows)
+            return chunk, 1 - missing / (len(rows) - len(places))
 
         n_people = len(self.cohort.samples)
         # Few people at a time make poor use of the cache, so a wide set gets larger chunks.

@@ -1,11 +1,12 @@
 """One cohort's patch set: of the variants in a list, or of exactly those of another patch set or a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from ..base.burdens import IS_BURDEN, Burdens
 from ..base.errors import InputError, UserError
 from ..base.outputs.manifest import MANIFEST, read_manifest
 from ..base.people.gwas_people import read_gwas_people
@@ -28,6 +29,7 @@ from ..matching import (
 from ..matching.chromosomes import check_chromosomes
 from ..matching.effect_allele import check_effect_allele
 from ..matching.harmonization import adopt_orientation
+from .burden_columns import burdens_like
 from .patches import PatchSet, assign_patches, window_width, with_records
 from .requested import Request
 
@@ -45,6 +47,7 @@ class PatchBuilder:
     allow_absent_chromosomes: bool
     absent_as_ref: bool
     min_coverage: float
+    burdens: Burdens | None = None
 
     def from_list(self, request: Request, window_bp: int) -> PatchSet:
         """Variants that are not found are left out."""
@@ -60,22 +63,26 @@ class PatchBuilder:
             window_bp,
             self.cohort.build,
             request.gwas_people,
-        )
+        ).with_burdens(self.burdens)
 
-    def like(self, folder: Path, window_kb: float | None, *, ignore_frequencies: bool) -> PatchSet:
+    def like(
+        self, folder: Path, window_kb: float | None, *, ignore_frequencies: bool, no_burden: bool
+    ) -> PatchSet:
         """Variants that are not found are stored as missing."""
         manifest = read_manifest(folder, "patches", "run")
         window_bp, build = manifest.get("window_bp"), manifest.get("build")
         if not isinstance(window_bp, int):
             raise InputError(folder / MANIFEST, "gives no patch width, so no patch set can be made like it.")
-        request = Request(folder, _read_variants(folder / "variants.tsv"))
+        wanted = _read_variants(folder / "variants.tsv")
+        burdens = burdens_like(folder, wanted, self.cohort, self.burdens, without=no_burden)
+        request = Request(folder, _without_burdens(wanted))
         if window_kb is not None and window_width(window_kb) != window_bp:
             raise UserError(f"{folder} has patches of {window_bp / 1000:g} kb. Leave out --window-kb.")
         check_builds(folder, build, self.cohort)
         table, dosages = self._find(request, rename=False)
         flagged = flag_frequencies(table, self.cohort, folder, stop=not ignore_frequencies)
         outcomes = table.select(*_OUTCOMES, "expected_af", frequency_conflict=flagged)
-        return PatchSet(
+        patches = PatchSet(
             self.cohort,
             table,
             dosages,
@@ -84,6 +91,7 @@ class PatchBuilder:
             build or self.cohort.build,
             read_gwas_people(folder),
         )
+        return _with_burdens(patches, burdens, wanted) if burdens else patches
 
     def _find(self, request: Request, *, rename: bool) -> tuple[pl.DataFrame, np.ndarray]:
         """The variants `with_records`, and the records' dosages. Stops if too few are there."""
@@ -125,6 +133,24 @@ class PatchBuilder:
             f"Coverage is {coverage:.1%}, below {self.min_coverage:.0%}. {cause} "
             "To go on with what there is, lower --min-coverage."
         )
+
+
+def _without_burdens(wanted: pl.DataFrame) -> pl.DataFrame:
+    """What the genotypes are asked for. Coverage is of the part of the score that they can show."""
+    if not wanted.select(IS_BURDEN.any()).item():
+        return wanted
+    shares = col("^share$")
+    return wanted.filter(~IS_BURDEN).with_columns((shares / shares.sum()).fill_nan(_EVEN))
+
+
+def _with_burdens(patches: PatchSet, burdens: Burdens, wanted: pl.DataFrame) -> PatchSet:
+    """With their outcomes, and with the shares of the whole score again."""
+    variants = (patches := patches.with_burdens(burdens)).variants.drop("share", strict=False)
+    variants = variants.join(wanted.select("variant", "^share$"), "variant", "left", maintain_order="left")
+    status = pl.when(col("coverage") > 0).then(pl.lit(KEPT)).otherwise(pl.lit("not_sequenced"))
+    own = variants.filter(IS_BURDEN).select("variant", "af", status=status)
+    outcomes = pl.concat([*patches.outcomes, own], how="diagonal")
+    return replace(patches, variants=variants.with_columns(col("^share$").fill_null(0)), outcomes=[outcomes])
 
 
 def _read_variants(path: Path) -> pl.DataFrame:

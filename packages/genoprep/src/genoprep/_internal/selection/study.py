@@ -12,6 +12,7 @@ from typing import Any
 
 import polars as pl
 
+from ..base.burdens import Burdens
 from ..base.errors import UserError, examples
 from ..base.outputs.manifest import write_manifest
 from ..base.sources import TableLike
@@ -115,7 +116,7 @@ class Study:
             parameters=parameters,
         )
 
-    def write_genome(self, budget: int, scratch: Path) -> list[Path]:
+    def write_genome(self, budget: int, burdens: Sequence[Burdens], scratch: Path) -> list[Path]:
         inputs, has_leads = self._inputs, "n_above_p" in self._facts
         parameters = {"genome_variants": budget, **self._shared}
         self._parameters |= parameters
@@ -140,6 +141,7 @@ class Study:
             window_bp=self._window_bp,
             build=self._build,
             parameters=parameters,
+            burdens=burdens,
             inputs={"effects": self._sumstats},
         )
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..base.burdens import Burdens
 from ..base.loci import genome_order
 from ..effects import Effects, within_p
 from ..genome.outcomes import KEPT, count_outcomes, report
@@ -55,6 +56,7 @@ class WholeGenome:
         window_bp: int,
         build: str | None,
         parameters: Mapping[str, Any],
+        burdens: Sequence[Burdens],
         inputs: Mapping[str, Any],
     ) -> list[Path]:
         """Add the sets to `folder`, which is to become `output`. Returns where they will be."""
@@ -69,7 +71,7 @@ class WholeGenome:
                 window_bp,
                 build,
                 self.gwas_people,
-            ).write(
+            ).with_burdens(burdens[i] if burdens else None).write(
                 place,
                 output / name / GENOME,
                 parameters={**parameters, "thinned_to_r2": self.r2},

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -74,6 +74,11 @@ class GlobalView:
     def gene_names(self) -> dict[str, str]:
         """By patch."""
         return dict(self.regions["patch", "gene"].drop_nulls().rows()) if "gene" in self.regions else {}
+
+    def renamed(self, genes: dict[str, str]) -> "GlobalView":
+        """With these names for some patches."""
+        gene = pl.coalesce(col("patch").replace_strict(genes, default=None), col("^gene$"))
+        return replace(self, regions=self.regions.with_columns(gene=gene))
 
     def tables(self) -> dict[str, pl.DataFrame]:
         tables = {"regions": self.regions, "correlations": correlations(self.regions)}

@@ -46,6 +46,8 @@ def train(**given: Any) -> None:
     The default model fits every variant's effect from the training people and the patch set's GWAS, and then
     which regions act together. The epoch with the best validation AUC, R² or C-index is kept. With
     --age-column, the score is a log hazard ratio. Each flag after --config overrides one setting.
+
+    Rare variants come with the patch set: see `genoprep burden` and `genoprep prepare --burden`.
     """
     with resumable():
         vader_core.train(**options.that_are_set(given))

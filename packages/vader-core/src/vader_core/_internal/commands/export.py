@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ..base.burdens import are_burdens
 from ..base.outputs import kinds
 from ..base.outputs.staging import staged
 from ..base.outputs.step import step
@@ -31,6 +32,8 @@ def export(run: ModelLike, *, output: StrPath | None = None, force: bool = False
         log.warning("The weights leave out dominance and interactions, whose share this run did not record.")
     else:
         log.info("The weights leave out %.1f%% of the variance of the genetic score.", 100 * left_out)
+    if are_burdens(model.variants).any():
+        log.warning("A scoring file cannot hold burdens, so it misses the effects of rare alleles.")
     if not model.manifest.get("build"):
         log.warning("The run has no genome build. For pgsc_calc, put it in the line #genome_build=NR.")
     return table

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ..base.burdens import IS_BURDEN, SET_NAME
 from ..base.errors import InputError, examples
 from .dataset import Dataset, select_variants
 
@@ -40,6 +41,11 @@ def align_variants(data: Dataset, wanted: pl.DataFrame, build: str | None, run: 
         problem = _difference(data.variants, wanted)
     if data.folder is None:
         cure = f"a column for each of model.variants, NaN where it is missing, or with {cure}"
+    if len(lacking) and lacking.to_frame().select(IS_BURDEN.all()).item():
+        problem = (
+            f"it lacks the burdens of rare variants ({examples(lacking.to_frame().select(SET_NAME)['set'])})"
+        )
+        cure += f", adding --burden with the table from `genoprep burden EXOMES --like {run or 'RUN'}`"
     model = f"the model in {run}" if run else "the model"
     raise InputError(data.name, f"was not built for {model}: {problem}. Make it with {cure}.")
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..base.burdens import Burdens
 from ..base.errors import UserError, examples
 from ..base.loci import genome_order, patch_name
 from ..base.people.tables import ID_COLUMNS
@@ -45,6 +46,14 @@ def from_arrays(
     return names, table.drop("column"), pack(dosages, table["column"].to_numpy())
 
 
+def add_burdens(
+    table: pl.DataFrame, stored: np.ndarray, burdens: Burdens, window_bp: int
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """The variants and dosages of `from_arrays`, with a column for each burden in the patch of its set."""
+    table = variant_table(pl.concat([table, burdens.definition.select("variant")], how="diagonal"), window_bp)
+    return table.drop("column"), np.hstack([stored, burdens.stored]).take(table["column"].to_numpy(), axis=1)
+
+
 def names_variants(names: list[str]) -> bool:
     return pl.Series(names, dtype=pl.String).str.contains(_VARIANT).any()
 
@@ -65,7 +74,11 @@ def variant_table(variants: Any, window_bp: int) -> pl.DataFrame:
         pl.col("chrom").replace({"M": "MT", "x": "X", "y": "Y"}),
         pl.col("pos").cast(pl.Int64),
         pl.col("ref", "alt").str.to_uppercase(),
-    ).with_columns(variant=pl.concat_str("chrom", "pos", "ref", "alt", separator=":"))
+    )
+    alt = (
+        pl.when(pl.col("ref") == "BURDEN").then(given.str.extract("(<.*>)$")).otherwise("alt")
+    )  # a set's name
+    loci = loci.with_columns(variant=pl.concat_str("chrom", "pos", "ref", alt, separator=":"))
     _names(loci["variant"], "variants")  # two spellings may be one variant
     if "effect_allele" in table and (table["effect_allele"].str.to_uppercase() != loci["alt"]).any():
         raise UserError("variants has effects that are not for ALT. Match them with genoprep.harmonize.")

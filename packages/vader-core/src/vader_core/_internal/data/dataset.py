@@ -11,14 +11,15 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from ..base.arguments import Kilobases, checked
+from ..base.burdens import Burdens, find_definition
 from ..base.errors import InputError, UserError, examples
 from ..base.loci import build_name, genome_order, patch_name, rsid
 from ..base.outputs.manifest import MANIFEST, read_manifest
 from ..base.people.joining import unique_ids
-from ..base.sources import DataFrame, StrPath
+from ..base.sources import DataFrame, StrPath, TableLike
 from ..base.stored import map_array, unpack
 from ..base.tables.text import read_tsv
-from .arrays import OPTIONAL, from_arrays
+from .arrays import OPTIONAL, add_burdens, from_arrays
 from .dosages import VariantMajor
 
 WINDOW_KB = 250  # a store has no patches, but a model must
@@ -45,6 +46,7 @@ class Dataset:
     dosages: np.ndarray
     manifest: dict[str, Any]
     folder: Path | None = None
+    _definition: pl.DataFrame | None = None  # of burdens that came with arrays
 
     @classmethod
     def open(cls, folder: StrPath) -> "Dataset":
@@ -60,6 +62,7 @@ class Dataset:
         ids: Sequence[str] | None = None,
         window_kb: Kilobases = WINDOW_KB,
         build: str | None = None,
+        burden: TableLike | None = None,
     ) -> "Dataset":
         """A copy of dosages in memory, with the variants put in genome order and in patches.
 
@@ -71,10 +74,15 @@ class Dataset:
             ids: An ID for each row.
             window_kb: The length of a patch.
             build: The genome build, which a model then holds its cohorts to.
+            burden: A table from `genoprep.burden`, joined by ID. Each set becomes a column of its patch.
         """
         window_bp = max(1, round(1000 * checked("window_kb", Kilobases, window_kb)))
         ids, table, stored = from_arrays(dosages, variants, ids, window_bp)
-        return cls(ids, table, stored, {"build": build and build_name(str(build)), "window_bp": window_bp})
+        build, definition = build and build_name(str(build)), None
+        if burden is not None:
+            burdens = Burdens.read(checked("burden", TableLike, burden), ids, build)
+            (table, stored), definition = add_burdens(table, stored, burdens, window_bp), burdens.definition
+        return cls(ids, table, stored, {"build": build, "window_bp": window_bp}, None, definition)
 
     def __repr__(self) -> str:
         sizes = f"{len(self.ids):,} people × {len(self.variants):,} variants"
@@ -83,6 +91,9 @@ class Dataset:
     def read(self) -> np.ndarray:
         """People × variants: float32 ALT dosages, NaN where missing."""
         return unpack(self.dosages[:])
+
+    def definition(self) -> pl.DataFrame | None:  # of its burdens
+        return find_definition(self.folder) if self.folder else self._definition
 
     @property
     def name(self) -> str:  # for messages

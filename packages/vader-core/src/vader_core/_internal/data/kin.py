@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..base.burdens import are_burdens
 from ..base.kinship.calls import informative, pack, pack_informative
 from ..base.kinship.kin import Kin, connect, find_kin
 from ..base.kinship.king import FIRST_DEGREE, SECOND_DEGREE
@@ -121,7 +122,9 @@ def describe(kin: Kin, training: np.ndarray, validation: np.ndarray, parts: np.n
 def _autosomes(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """People × variants as they are stored, and the columns to use, with -1 for an absent variant."""
     autosomal = ~data.variants["variant"].str.contains("^(X|Y|MT):").to_numpy()
-    columns = np.flatnonzero(autosomal if autosomal.any() else ~autosomal)
+    genotyped = ~are_burdens(data.variants)
+    choices = (mask for mask in (autosomal & genotyped, genotyped, ~genotyped) if mask.any())
+    columns = np.flatnonzero(next(choices))
     dosages: Any = data.dosages
     if isinstance(dosages, VariantMajor):
         return dosages.array.T, dosages.records[columns]

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import torch
 
+from ..base.burdens import DEFINITION
 from ..base.errors import UserError
 from ..base.outputs.manifest import new_manifest
 from ..data.dataset import Dataset, select_variants, with_ids
@@ -28,7 +29,14 @@ from .people import record_people
 from .prediction.likeness import fit_likeness
 from .prediction.table import LEAST_PEOPLE
 from .vader import VaderMethod
-from .variance import additive_share, contributions, published_shares, sample_size, variance_shares
+from .variance import (
+    additive_share,
+    additive_weights,
+    contributions,
+    published_shares,
+    sample_size,
+    variance_shares,
+)
 from .warnings import recorded_warnings
 
 log = logging.getLogger(__name__)
@@ -70,6 +78,8 @@ def fit_model(method: Method, job: Job, phenotypes: Phenotypes | None = None, **
     model = Model(manifest, with_ids(variants, data.variants))
     model.people, model._gwas = record_people(data, variants, job.split), gwas
     model._weights, model._percentiles, model.tables = fitted.weights, percentiles, fitted.tables
+    if (definition := data.definition()) is not None:
+        model.tables = model.tables | {DEFINITION: definition}
     if model.diverged and not job.checkpoints.folder:
         log.warning(
             "The loss stopped being finite in epoch %d. The model has what was learnt before. Fit again "
@@ -90,7 +100,7 @@ def _describe(fitted: Fitted, job: Job, *, published: bool) -> tuple[pl.DataFram
         rows = np.concatenate([_spread(split.validation.rows), _spread(split.train.rows)])
         dosages = data.dosages[np.sort(rows[: sample_size(weights, len(data.variants))])]
         parts = contributions(weights, dosages, training, job.world.device)
-        shares = variance_shares(data, parts, training)
+        shares = variance_shares(data, parts, training, additive_weights(weights))
         if isinstance(weights, AutoVader):
             facts["additive_share"] = round(additive_share(weights, dosages, parts, training), 4)
     variants = fitted.variants["variant", "patch"].with_columns(**vars(training), share=shares)

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from .prediction.cohort import Request
     from .scoring import AnyWeights, Predictor
 
-_TABLES = "history", "terms", "pairs", "trials", "outcomes"
+_TABLES = "history", "terms", "pairs", "burdens", "sets", "trials", "outcomes"
 
 
 class Model:
@@ -176,7 +176,10 @@ class Model:
 
     @cached_property
     def tables(self) -> dict[str, pl.DataFrame]:
-        """What the fit recorded: `history`, `terms` and `pairs`, or a baseline's `trials` or `outcomes`."""
+        """What the fit recorded: `history`, `terms` and `pairs`, or a baseline's `trials` or `outcomes`.
+
+        With burdens there are also their effects, `burdens`, and the definition of their `sets`.
+        """
         return {name: _read_record(path) for name in _TABLES if (path := self._file(f"{name}.tsv")).exists()}
 
     @property

@@ -5,6 +5,7 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
+from ..base.burdens import IS_BURDEN
 from ..base.people.hashes import HASHES, hash_people, recognise
 from ..base.stored import MISSING, SCALE, release
 from ..data.dataset import Dataset, select_variants
@@ -58,6 +59,7 @@ def recognise_people(people: pl.DataFrame, data: Dataset, variants: pl.DataFrame
 def _marked(data: Dataset, variants: pl.DataFrame) -> Dataset:
     """With the variants that go into a digest."""
     varying = variants.filter(pl.col("sd") > 0)
+    varying = varying.filter(~IS_BURDEN | IS_BURDEN.all())
     return select_variants(data, varying.gather_every(max(1, -(-len(varying) // _MOST_VARIANTS))))
 
 

@@ -8,10 +8,12 @@ from typing import Any
 import polars as pl
 from xopen import xopen
 
+from ..base.burdens import are_burdens
 from ..base.errors import InputError
 from ..base.loci import BUILDS
 from ..base.tables.text import write_tsv
 from .model import Model
+from .prediction.coverage import shares_of
 from .variance import additive_weights
 
 col = pl.col
@@ -39,16 +41,17 @@ def weight_table(model: Model) -> pl.DataFrame:
         effect_weight=pl.Series(weights * model.calibration.factor),
         allelefrequency_effect=col("mean") / 2,
         rsID=col("id").str.extract(r"^(rs\d+)$") if "id" in model.variants else pl.lit(None, pl.String),
-    ).filter(col("effect_weight") != 0)
+    ).filter(col("effect_weight") != 0, ~are_burdens(model.variants))
     if table.is_empty():
         raise InputError(model.name, "gives no variant an additive effect, so there is nothing to export.")
     return table if table["rsID"].count() else table.drop("rsID")
 
 
 def variance_left_out(model: Model) -> float | None:
-    """The share of the genetic score's variance that its additive part misses; None if not recorded."""
+    """The share of the genetic score's variance that is not additive, or in burdens; None if not recorded."""
     share = model.manifest.get("additive_share", None if model.method == "vader" else 1)
-    return None if share is None else max(1 - share, 0)
+    of_burdens = shares_of(model.variants)[are_burdens(model.variants)].sum()
+    return None if share is None else max(1 - share * (1 - float(of_burdens)), 0)
 
 
 def write_scoring_file(model: Model, table: pl.DataFrame, path: Path, name: str) -> None:

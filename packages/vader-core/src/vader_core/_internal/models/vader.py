@@ -38,9 +38,11 @@ class VaderMethod(Method):
         sizes, standardisation = patch_table(job.data.variants)["n_variants"].to_list(), job.standardise()
         if not self.settings.regression:
             return self._transformer(job, sizes, standardisation)
-        from .auto.method import fit_auto  # numba and scipy are slow to import
+        from .auto.burdens import with_burdens, without_burdens  # numba and scipy are slow to import
+        from .auto.method import fit_auto
 
-        return fit_auto(job, sizes, standardisation, self.settings)
+        common = without_burdens(standardisation, job.data)
+        return with_burdens(fit_auto(job, sizes, common, self.settings), job.data)
 
     def _transformer(self, job: Job, sizes: list[int], standardisation: Standardisation) -> Fitted:
         torch.manual_seed(self.seed)

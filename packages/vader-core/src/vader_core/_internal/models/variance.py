@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from ..base.burdens import are_burdens
 from ..data.dataset import Dataset, patch_table
 from ..data.dosages import Standardisation
 from ..network.auto.model import AutoVader
@@ -38,15 +39,22 @@ def contributions(
     return result
 
 
-def variance_shares(data: Dataset, parts: np.ndarray, training: Standardisation) -> np.ndarray:
+def variance_shares(
+    data: Dataset, parts: np.ndarray, training: Standardisation, additive: np.ndarray | None
+) -> np.ndarray:
     """Each variant's share, from some people's `contributions`.
 
-    A patch has the variance of its sum, so that an effect spread over variants in LD counts whole.
+    A patch has the variance of its sum, so that an effect spread over variants in LD counts whole. A sample
+    may have no carrier of a burden, so its variance comes from its `additive` weight, if there is one.
     """
+    exact = are_burdens(data.variants) & (additive is not None)
+    parts = np.where(exact, 0, parts) if exact.any() else parts
     sizes = patch_table(data.variants)["n_variants"].to_numpy().astype(np.intp)
     starts, own = sizes.cumsum() - sizes, np.einsum("pv,pv->v", parts, parts, dtype=np.float64)
     of_patch = np.add.reduceat(parts, starts, axis=1).var(axis=0, dtype=np.float64)
     variances = own * np.repeat(of_patch / np.maximum(np.add.reduceat(own, starts), 1e-300), sizes)
+    if additive is not None:
+        variances[exact] = (additive * training.sd)[exact] ** 2
     variances = variances if variances.any() else training.sd > 0
     return variances / max(variances.sum(), 1e-300)
 

@@ -14,6 +14,7 @@ from ..base.outputs.scratch import publish
 from ..data.dosages import Standardisation
 from .auto.attention import PairAttention
 from .auto.background import Background
+from .auto.burdens import BurdenEffects
 from .auto.fill import Fill
 from .auto.model import AutoVader, Epistasis
 from .auto.pathways import Pathways
@@ -86,6 +87,7 @@ def auto_network(
     )
     ends |= {"attention.token": tokens, "attention.patches": len(patch_sizes)}
     ends |= {"attention.pairs": 1 + n_covariates + tokens, "epistasis.pathways.variants": leading}
+    ends |= {"burdens.variants": sum(patch_sizes)} if "burdens.variants" in size else {}
     for name, end in (ends | {"epistasis.terms.factors": 2 * leading}).items():
         if not ((tensors[name] >= (0 if name in ends else ONE)) & (tensors[name] < end)).all():
             raise IndexError(name)
@@ -97,7 +99,9 @@ def auto_network(
     )
     attention = PairAttention(n_covariates, tokens, size["attention.key"], size["attention.weight"])
     fill = Fill(standardisation, size["fill.variants"])
-    return AutoVader(patch_sizes, standardisation, fill, attention, epistasis)
+    model = AutoVader(patch_sizes, standardisation, fill, attention, epistasis)
+    model.burdens = BurdenEffects(size["burdens.variants"]) if "burdens.variants" in size else None
+    return model
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from ..models.track_record import TrackRecord, splits_of
 from .blocks import Section
 from .records import ANALYSES, Records
 from .sections import accuracy, faithfulness, models, regions, subgroups
+from .sections.burdens import named_after_sets
 from .sections.checks import checks_section
 from .sections.contents import Contents, read_side
 from .sections.inputs import read_result
@@ -78,11 +79,14 @@ def sections(
     scrutiny, withheld = records.of_analyses, records.withhold_analyses
     view = _global_view(given, people, scrutiny, known)
     _check_together(given, view)
+    of_sets = named_after_sets(given.runs)
+    view = view.renamed(of_sets) if view and of_sets else view
     if view is None and (known.sumstats or close_ups):
         log.warning("--sumstats and --close-up have no effect without a table of DARTH scores.")
     if view is None and known.genes and not given.runs:
         log.warning("--genes has no effect without a run or a table of DARTH scores.")
     genes, windows = (view.gene_names(), view.windows(close_ups)) if view else (_genes(given.runs, known), [])
+    genes |= of_sets
     checks = checks_section(given, records.signals(), known.sumstats and as_source(known.sumstats))
     if person is not None:
         failed = sum(row.outcome == "failed" for row in checks.checks) if checks else 0

@@ -35,9 +35,11 @@ def _study(manifest: Manifest) -> Members:
 
 
 def _run(manifest: Manifest) -> Members:
-    names = "weights.safetensors (variants|patches|people|percentiles|gwas_people|probes).tsv"
+    names = "weights.safetensors (variants|patches|people|percentiles|gwas_people|probes|sets).tsv"
     if manifest["method"] == "vader":
-        return _files(f"{names} (history|terms|pairs).tsv (checkpoint|posterior|regression).safetensors")
+        return _files(
+            f"{names} (history|terms|pairs|burdens).tsv (checkpoint|posterior|regression).safetensors"
+        )
     return _files(
         f"{names} {'trials.tsv search.safetensors' if 'hyperparameters' in manifest else 'outcomes.tsv'}"
     )
@@ -73,7 +75,7 @@ STORE = Folder(
     "store", lambda _: _files("(context[0-9]+.)?(dosages.npy|(samples|variants).tsv) outcomes.tsv")
 )
 PATCHES = Folder(
-    "patches", lambda _: _files("dosages.npy (samples|variants|patches|outcomes|gwas_people).tsv")
+    "patches", lambda _: _files("dosages.npy (samples|variants|patches|outcomes|gwas_people|sets).tsv")
 )
 STUDY = Folder("study", _study)
 SIMULATION = Folder("simulation", lambda _: _files(_SIMULATED))
@@ -121,6 +123,14 @@ PUBLISHED_SCORES = File(
     "genoprep score",
     table("IID weights score coverage( z percentile)? filled_score note"),
     [_tsv("outcomes", "weights line id given variant match status share")],
+)
+BURDENS = File(
+    "genoprep burden",
+    table(r"IID( \S+)+", common=".*"),
+    [
+        _tsv("sets", "variant members common ..."),
+        _tsv("outcomes", "set variant counted carriers status"),
+    ],
 )
 PCA = File(
     "genoprep pca",

@@ -25,7 +25,7 @@ from ..people import recognise_people
 from ..risk import choose_ages
 from ..scoring import Predictor
 from ..variance import contributions
-from .coverage import Coverage, measure_coverage, shares_of
+from .coverage import Coverage, measure_coverage, shares_of, unsequenced
 from .likeness import Likeness, from_training
 from .table import Ages, Prediction, check_request
 
@@ -119,7 +119,7 @@ def predict_cohort(
             )
         prediction = Prediction(
             model.calibration, model._percentiles, genetic, moderation, covariates, coverage, unlike,
-            standing, request.prevalence, ages,
+            standing, request.prevalence, ages, unsequenced(data, model.variants),
         )  # fmt: skip
         table, people = prediction.table(), recognise_people(model.people, data, model.variants)
         if model.calibration.line and not request.prevalence:

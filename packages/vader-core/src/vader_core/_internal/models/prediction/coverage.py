@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ...base.burdens import SET_NAME, are_burdens
 from ...base.errors import InputError, examples
-from ...data.columns import missing_sums
+from ...base.stored import MISSING
+from ...data.columns import missing_sums, people_blocks
 from ...data.dataset import Dataset
 
 log = logging.getLogger(__name__)
@@ -15,6 +17,7 @@ log = logging.getLogger(__name__)
 _LEAST_SHARE = 0.01  # of a chromosome whose absence matters
 _USUAL_MISSING, _CHANCE = 0.05, 1e-3  # a chromosome with so few variants can be missed by chance
 _NOT_IN_EVERYONE = ["Y", "MT"]
+_NOTABLE = 0.25  # SDs of the score, by which a rare allele of a set moves it
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def measure_coverage(
     """Stops if nobody has a chromosome that counts, unless that is allowed here or was for `patchify`."""
     runs = data.variants["variant"].str.splitn(":", 2).struct[0].rle().struct.unnest()
     names, sizes = runs["value"].to_numpy(), runs["len"].to_numpy().astype(np.intp)
-    starts, weights = sizes.cumsum() - sizes, np.stack([shares, shares > 0])
+    starts, weights = sizes.cumsum() - sizes, np.stack([shares, (shares > 0) & ~are_burdens(data.variants)])
     (share, count), (lost, gaps) = (
         np.add.reduceat(weights, starts, axis=1),
         missing_sums(data, weights, starts),
@@ -76,3 +79,22 @@ def measure_coverage(
             f"{len(left):,}", f"{len(observed):,}", examples(data.ids[row] for row in left), problem[left[0]],
         )  # fmt: skip
     return coverage
+
+
+def unsequenced(data: Dataset, variants: pl.DataFrame) -> pl.Series:
+    """For each person, a note of the sets whose rare alleles matter and were not looked for; or null."""
+    shares, sd = shares_of(variants), variants["sd"].to_numpy()
+    columns = np.flatnonzero(are_burdens(variants) & (shares > (_NOTABLE * sd) ** 2))
+    notes: list[str | None] = [None] * len(data.ids)
+    if len(columns := columns[np.argsort(-shares[columns], kind="stable")]):
+        names = variants[columns].select(SET_NAME)["set"].to_numpy()
+        missing = np.concatenate([b == MISSING for b in people_blocks(data, columns, np.arange(len(notes)))])
+        for row in (rows := np.flatnonzero(missing.any(axis=1))):
+            notes[row] = f"not sequenced, so may be a carrier: {examples(names[missing[row]])}"
+        if len(rows):
+            log.warning(
+                "%s of %s people were not sequenced in a set that matters (%s). They get the average of "
+                "carriers and others, and a note.",
+                f"{len(rows):,}", f"{len(notes):,}", examples(names[missing.any(axis=0)]),
+            )  # fmt: skip
+    return pl.Series("unsequenced", notes, pl.String)

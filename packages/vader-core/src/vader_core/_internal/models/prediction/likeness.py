@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ...base.burdens import are_burdens
 from ...base.stored import MISSING, SCALE
 from ...data.columns import people_blocks
 from ...data.dataset import Dataset
@@ -20,7 +21,7 @@ _RARE = 0.1  # added to a variance before it is divided by, so that no rare alle
 def choose_markers(variants: pl.DataFrame, usable: np.ndarray, most: int = _MARKERS) -> np.ndarray:
     """Up to `most` of the `usable` variants, spread evenly. Men's X would make them look inbred."""
     autosomal = ~variants["variant"].str.contains("^(X|Y|MT):").to_numpy()
-    columns = np.flatnonzero(usable & autosomal)
+    columns = np.flatnonzero(usable & autosomal & ~are_burdens(variants))
     return columns[np.linspace(0, len(columns) - 1, min(len(columns), most)).astype(np.intp)]
 
 

@@ -50,13 +50,14 @@ class Prediction:
     standing: "Standing | None"
     prevalence: float | None
     ages: Ages | None
+    unsequenced: pl.Series  # a note, or null
     _notes: list[pl.Series] = field(default_factory=list)
 
     def table(self) -> pl.DataFrame:
         """All but `IID` and `split`."""
         matrix = self.covariates.matrix if self.covariates else None
         table = self.calibration.columns(self.genetic, matrix, self.moderation)
-        self._notes = list(self.covariates.problems) if self.covariates else []
+        self._notes = [*(self.covariates.problems if self.covariates else []), self.unsequenced]
         scores = table["score"].to_numpy()
         columns = self._probability(scores) | self._interval(scores) | self._risk(scores) | self._percentile()
         table = table.with_columns(pl.Series(name, values) for name, values in columns.items()).fill_nan(None)

@@ -10,6 +10,7 @@ from ...data.dosages import Standardisation
 from ..projection import Standardise, as_stored
 from .attention import GENOME, PairAttention
 from .background import Background
+from .burdens import BurdenEffects
 from .fill import Fill
 from .pathways import Pathways
 from .terms import ONE, Features, Terms
@@ -72,6 +73,7 @@ class AutoVader(nn.Module):
         self.register_buffer("head", torch.zeros(()))
         self.n_patches, self.standardise = len(patch_sizes), Standardise(standardisation)
         self.fill, self.attention, self.epistasis = fill, attention, epistasis
+        self.burdens: BurdenEffects | None = None
 
     @property
     def device(self) -> torch.device:
@@ -90,6 +92,8 @@ class AutoVader(nn.Module):
         tokens[:, self.attention.covariates] = 0
         usual = self.attention(tokens)
         genetic = self.head * tokens[:, GENOME] + usual + self.epistasis(dosages, filled)
+        if self.burdens:
+            genetic = genetic + self.burdens(dosages).sum(1)
         return torch.column_stack([genetic, attended - usual])
 
     def tokens(self, filled: Tensor, covariates: Tensor | None) -> Tensor:
@@ -107,6 +111,8 @@ class AutoVader(nn.Module):
         result = additive.new_zeros(len(dosages), self.n_patches).index_add_(1, self.patch, additive)
         result *= self.head + shares[:, GENOME, None]
         result.index_add_(1, attention.patches, tokens[:, own] * shares[:, own])
+        if self.burdens:
+            result.index_add_(1, self.patch[self.burdens.variants], self.burdens(dosages))
         finer = self.epistasis.contributions(dosages, filled)
         return result.index_add_(1, self.patch[self.epistasis.variants], finer)
 
@@ -121,9 +127,13 @@ class AutoVader(nn.Module):
         result.index_add_(
             1, attention.variants, keyed * shares[:, attention.covariates.stop + attention.token]
         )
+        if self.burdens:
+            result.index_add_(1, self.burdens.variants, self.burdens(dosages))
         return result.index_add_(1, self.epistasis.variants, self.epistasis.contributions(dosages, filled))
 
     def additive_weights(self) -> Tensor:
         """What each ALT allele adds to the logit, whatever the person's other genotypes."""
         per_unit = self.head * self.projection * self.standardise.scale
+        if self.burdens:
+            per_unit.index_add_(0, self.burdens.variants, self.burdens.weight / SCALE)
         return SCALE * per_unit.index_add(0, self.epistasis.variants, self.epistasis.additive_weights())

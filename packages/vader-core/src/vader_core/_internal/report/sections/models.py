@@ -13,6 +13,7 @@ from ..blocks import Section
 from ..figures import study
 from ..formatting import Genes, cell, counted, in_words
 from ..paths import without_paths
+from .burdens import add_burdens
 from .contents import inputs_of, run_name
 from .default_model import add_terms, describe_default_model
 from .inputs import read_record
@@ -48,6 +49,8 @@ def model_section(run: Model, scrutiny: Scrutiny, genes: Genes) -> Section:
         section.add_figure("trials", "Trials", caption, study.search(values, kind.title))
     if len(run.tables.get("terms", ())) and not scrutiny.withholds:
         add_terms(section, run, genes)
+    if "burdens" in run.tables and not scrutiny.withholds:
+        add_burdens(section, run)
     return section
 
 
