@@ -140,7 +140,7 @@ def test_the_worked_example(tmp_path, monkeypatch):
     assert read("run/burdens.tsv")["set", "patch"].row(0) == (gene, patch)
     assert "Burdens of rare variants" in (page := Path("report.html").read_text("utf-8")) and gene in page
     second = read("second_scores.tsv").join(read("data/rare/genetic_values.tsv"), "IID")
-    second = second.join(read("second_burden.tsv"), "IID").drop_nulls(gene)
+    second = second.join(read("second_burden.tsv"), "IID").drop_nulls([gene, "score"])
     assert second[gene].equals(second["burden"], check_names=False)
     columns = second.select("burden", pl.col("genetic_value") - np.log(5) * pl.col("burden"), pl.lit(1))
     assert 3.5 < np.exp(np.linalg.lstsq(columns.to_numpy(), second["score"].to_numpy())[0][0]) < 7
