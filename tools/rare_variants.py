@@ -47,7 +47,8 @@ def study(seed: int, folder: Path) -> Iterator[dict[str, object]]:
     oracle = LogisticRegression(C=np.inf).fit(train["burden", "background"], train["trait"]).coef_[0, 0]
     known = set(genoprep.Genotypes(data / "rare/exomes.vcf.gz").variants()["variant"])
     exomes = genoprep.Genotypes(data / "rare/second_exomes.vcf.gz")
-    bed = pl.read_csv(data / "rare/genes.bed", separator="\t", has_header=False).filter(column_4=gene)
+    bed = pl.read_csv(data / "rare/genes.bed", separator="\t", has_header=False)
+    bed = bed.filter(pl.nth(3) == gene)
     exons = pl.any_horizontal(
         (col("chrom") == str(c)) & col("pos").is_between(s + 1, e) for c, s, e, _ in bed.rows()
     )

@@ -143,7 +143,8 @@ def test_the_worked_example(tmp_path, monkeypatch):
     second = second.join(read("second_burden.tsv"), "IID").drop_nulls([gene, "score"])
     assert second[gene].equals(second["burden"], check_names=False)
     columns = second.select("burden", pl.col("genetic_value") - np.log(5) * pl.col("burden"), pl.lit(1))
-    assert 3.5 < np.exp(np.linalg.lstsq(columns.to_numpy(), second["score"].to_numpy())[0][0]) < 7
+    effect = np.linalg.lstsq(columns.to_numpy(), second["score"].to_numpy())[0][0]
+    assert effect == pytest.approx(np.log(5), abs=0.55)  # two standard errors, with 70 carriers
 
     patches = Dataset.open("second")
     common = ~patches.variants["variant"].str.contains("BURDEN").to_numpy()
