@@ -41,7 +41,7 @@ def check_signature(
         return Check(NAME, "failed", f"{agreement}, as if they had been in it.")
     if excess > _DOUBTFUL:
         return Check(NAME, "not checked", f"{agreement}. That may be chance, or the GWAS may have held them.")
-    if not any(_CLEAR * share.error < 1 for share in shares):
+    if not any(_CLEAR * error < 1 and value + _DOUBTFUL * error < 1 for value, error in shares):
         problem = f"The variants and the {who} are too few to show whether the GWAS held them."
         return Check(NAME, "not checked", problem)
     limit = "" if len(shares) > 1 else " That would show only if it held the training people too."
@@ -62,7 +62,7 @@ def _shares(probes: pl.DataFrame, trait: np.ndarray, covariates: np.ndarray) -> 
     # If the training people exceed the allowance too, then either the GWAS holds everyone, and `rest` agrees,
     # or all share something else with it: relatives, ancestry, or effects beyond its z-scores.
     alike = allowance.training - allowance.explained > _LEAST_SHARE / 2
-    if allowance.explained > _MOST_EXPLAINED or (alike and rest.value + 2 * rest.error < noise.value / 2):
+    if allowance.explained > _MOST_EXPLAINED or (alike and rest.value + 1.5 * rest.error < noise.value):
         return [rest]
     part = rest.error**2 / (rest.error**2 + noise.error**2)
     both = share(part * by_noise + (1 - part) * by_rest, part * allowance.explained, part * allowance.error)
