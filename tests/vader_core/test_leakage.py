@@ -128,6 +128,15 @@ def test_a_score_without_phenotypes_marks_the_gwass_people_in_a_later_cohort(stu
         vader_core.evaluate(model.predict(study.folder / "honest"), pheno=study.people, trait="coin")
 
 
+def test_score_marks_them_too_for_the_weights_that_have_a_record(study):
+    effects = read_result(study.folder / "honest.tsv")
+    scores = genoprep.score([study.store], weights=[effects, effects.drop("gwas_people")])
+    with pytest.raises(UserError, match="frame 1: By their IDs, the GWAS tested 600 of the 1,000"):
+        vader_core.evaluate(scores, pheno=study.people, trait="coin")
+    checks = vader_core.evaluate(scores, **study.labels).tables["checks"].filter(name="gwas_overlap")
+    assert checks["outcome"].to_list() == ["passed", "not checked"]
+
+
 @pytest.fixture(scope="module")
 def world():
     """3,000 people, of whom the first 1,000 are the cohort, with a trait of each kind."""

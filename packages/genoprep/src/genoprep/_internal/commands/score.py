@@ -7,6 +7,7 @@ import polars as pl
 from ..base.arguments import Share
 from ..base.outputs import kinds
 from ..base.outputs.step import step
+from ..base.people.gwas_people import were_tested
 from ..base.sources import StrPath, TableLike
 from ..genotypes.cohort import Cohort
 from ..genotypes.files import GenotypesLike
@@ -51,14 +52,17 @@ def score(
         A row per score and person: `IID`; `weights`, the file's name; `score`, the sum over the person's
         calls; `coverage`, their share of the whole score's variance; with a reference, `z` and `percentile`
         among people of like ancestry; `filled_score`, with the mean for every term that is not observed; and
-        a `note` that says why a number is null.
+        a `note` that says why a number is null. With weights from `gwas`, `in_gwas` marks whom it tested.
     """
     with open_result(output, force=force) as result:
         cohort, shelf = Cohort(genotypes), Shelf(result.scratch)
         panel = None if reference is None else Cohort(reference)
         fitter = Fitter(min_coverage, allow_absent_chromosomes, shelf)
         scorer = Scorer(cohort, panel, Matching(ambiguous, absent_as_ref), fitter, result.scratch)
-        for rows, outcomes in scorer.run(read_scores(weights, cohort, columns, shelf)):
-            result.append(rows)
+        scores = read_scores(weights, cohort, columns, shelf)
+        records = [each.effects.gwas_people for each in scores]
+        recorded = any(people is not None for people in records)
+        for people, (rows, outcomes) in zip(records, scorer.run(scores), strict=True):
+            result.append(rows.with_columns(were_tested(people, rows["IID"])) if recorded else rows)
             result.append_outcomes(outcomes)
     return result.table()

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from ..data.results import Result
+from ..evaluation.checks import NAME as BETTER_THAN_CHANCE
 from ..report.formatting import cell
 
 _HEADINGS = {"auc": "AUC (95% CI)", "accuracy": "Accuracy", "ap": "AP", "precision": "Precision"}
@@ -41,7 +42,9 @@ def measures_as_text(result: Result, before: Mapping[str, str], after: Mapping[s
     else:
         blocks = [whole, _measures(result.drop("adjusted_auc", strict=False), keys | _GENETIC)]
     notes = result["model", "note"].drop_nulls().unique(maintain_order=True).rows()
-    failed = result.tables["checks"].filter(outcome="failed").group_by("sentence", maintain_order=True).all()
+    doubted = (pl.col("name") == BETTER_THAN_CHANCE) & (pl.col("outcome") != "passed")
+    failed = result.tables["checks"].filter(doubted | (pl.col("outcome") == "failed"))
+    failed = failed.group_by("sentence", maintain_order=True).all()
     notes += [(", ".join(models), sentence) for models, sentence in failed["model", "sentence"].rows()]
     return "\n\n".join(filter(None, [*blocks, "\n".join(f"{title}. {note}" for title, note in notes)]))
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 import polars as pl
 
 from ..base.errors import UserError
+from ..base.people.gwas_people import IN_GWAS
 from ..base.tables.text import MISSING_TEXT, Table
 from ..data.checks import Check
 from ..data.results import side_table
 from ..models.leakage import signature
-from ..models.leakage.gwas import IN_GWAS, check_record
+from ..models.leakage.gwas import check_record
 from ..models.leakage.kin import COPIES, RELATIVES, check_kin
 from ..models.leakage.probes import COLUMNS
 from .outcomes import UNRELATED
@@ -36,7 +37,8 @@ def _marks(table: Table, id_column: str | None) -> pl.DataFrame:
             if len(odd := (~cells.is_in([*words, *MISSING_TEXT])).arg_true()):
                 problem = f"{cells[odd[0]]!r} in column {name!r} is not {', '.join(words)} or NA."
                 raise table.error(odd[0], f"{problem} Mend it, or rename a column of your own.")
-            columns[name] = cells == "true" if name == IN_GWAS else cells.replace(list(MISSING_TEXT), None)
+            cells = cells.replace(list(MISSING_TEXT), None)
+            columns[name] = cells == "true" if name == IN_GWAS else cells
     if all(table.find(name) is not None for name in COLUMNS):
         columns |= {name: table.numbers(table.require(name)) for name in COLUMNS}
     return pl.DataFrame(columns)

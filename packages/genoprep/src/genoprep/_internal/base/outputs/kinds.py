@@ -121,7 +121,7 @@ DOSAGES = File(
 )
 PUBLISHED_SCORES = File(
     "genoprep score",
-    table("IID weights score coverage( z percentile)? filled_score note"),
+    table("IID weights score coverage( z percentile)? filled_score note( in_gwas)?"),
     [_tsv("outcomes", "weights line id given variant match status share")],
 )
 BURDENS = File(

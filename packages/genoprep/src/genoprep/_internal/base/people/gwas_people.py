@@ -16,12 +16,13 @@ from ..sources import TableSource
 from ..tables.formats import Vocabulary
 from ..tables.reader import open_table
 from ..tables.text import MISSING_TEXT, Table, read_tsv
-from .hashes import HASHES
+from .hashes import HASHES, recognise
 
 log = logging.getLogger(__name__)
 
 COLUMN = "gwas_people"
 FILE = f"{COLUMN}.tsv"
+IN_GWAS = "in_gwas"  # the column of `score` and `predict`
 
 _HASH = "[0-9a-f]{20}"
 _CELL = rf"^[0-9a-f]{{16}}:({_HASH})+$"
@@ -38,6 +39,13 @@ def read_gwas_people(source: TableSource) -> pl.DataFrame | None:
         if (column := reader.without_rows().find(COLUMN)) is None:
             return of_own_folder(source)
         return from_cells([filled_cells(part, 0) for part in reader.parts([column])])
+
+
+def were_tested(people: pl.DataFrame | None, ids: pl.Series) -> pl.Series:
+    """`IN_GWAS` for each of `ids`; null if the GWAS's `people` are not known."""
+    if people is None:
+        return pl.Series(IN_GWAS, [None] * len(ids), pl.Boolean)
+    return ids.is_in(recognise(people, ids.to_list())["IID"].implode()).alias(IN_GWAS)
 
 
 def of_own_folder(table: TableSource) -> pl.DataFrame | None:

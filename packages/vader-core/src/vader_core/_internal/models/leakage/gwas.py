@@ -13,6 +13,7 @@ from ...base.errors import InputError, UserError
 from ...base.outputs import kinds
 from ...base.outputs.manifest import MANIFEST
 from ...base.people import gwas_people
+from ...base.people.gwas_people import IN_GWAS, were_tested
 from ...base.people.hashes import recognise
 from ...base.sources import Frame, TableSource
 from ...base.tables.text import read_tsv, write_tsv
@@ -27,7 +28,6 @@ from .probes import PROBES, Allowance, Probes, make_probes
 log = logging.getLogger(__name__)
 
 NAME = "gwas_overlap"
-IN_GWAS = "in_gwas"  # the column of `predict`
 
 _PROBES = "probes.tsv"
 _COST = "A model looks better in the people of its GWAS than it is, even for a trait with no genetic cause."
@@ -49,11 +49,7 @@ class GwasTrace:
     def tested(self, ids: Sequence[str]) -> pl.DataFrame:
         """`IID` and, if there is a record, `IN_GWAS`."""
         table = pl.DataFrame({"IID": ids}, {"IID": pl.String})
-        if self.people is None:
-            return table
-        return table.with_columns(
-            pl.col("IID").is_in(recognise(self.people, ids)["IID"].implode()).alias(IN_GWAS)
-        )
+        return table if self.people is None else table.with_columns(were_tested(self.people, table["IID"]))
 
     def facts(self) -> dict[str, Any]:
         """For the manifest."""
@@ -115,7 +111,7 @@ def screen_gwas(data: Dataset, split: Split, sumstats: TableSource | None, *, al
 def check_record(parts: Mapping[str, pl.DataFrame]) -> Check:
     """`parts` are tables from `GwasTrace.tested`, under names such as `test`."""
     parts = {name: table for name, table in parts.items() if len(table)}
-    if not (parts and all(IN_GWAS in table for table in parts.values())):
+    if not (parts and all(IN_GWAS in table and table[IN_GWAS].count() for table in parts.values())):
         return Check(NAME, "not checked", "No GWAS came with a record of whom it tested.")
     counts = [
         f"{count:,} of the {len(table):,} {name} people"
