@@ -261,7 +261,7 @@ def test_a_resumed_training_keeps_each_step_and_equals_an_unbroken_one(tiny_coho
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr("vader_core._internal.models.auto.method.fit_regression", lambda *_: sys.exit())
         train("run")
-    monkeypatch.delattr("vader_core._internal.models.auto.method.fit_posterior")
+    monkeypatch.delattr("vader_core._internal.models.auto.method.fit_posteriors")
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(Trainer, "run_epoch", lambda *_: sys.exit())
         train("run")

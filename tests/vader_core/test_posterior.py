@@ -19,7 +19,7 @@ from vader_core._internal.data.traits import Trait
 from vader_core._internal.models import scratch
 from vader_core._internal.models.posterior import gibbs
 from vader_core._internal.models.posterior.blocks import Blocks, make_design
-from vader_core._internal.models.posterior.fit import fit_posterior
+from vader_core._internal.models.posterior.fit import fit_posteriors
 from vader_core._internal.models.posterior.gwas import Evidence, Gwas, weigh
 from vader_core._internal.models.posterior.mixture import COMPONENTS, Mixture
 from vader_core._internal.models.posterior.packed import STEPS, dot, pack
@@ -164,8 +164,8 @@ class Study:
         gwas = None if table is None else Gwas.read(table, standardisation.sd)
         world = World(torch.device("cpu"))
         with mock.patch("vader_core._internal.models.posterior.fit._PASSES", (60, 60)):
-            found = fit_posterior(
-                self.dosages, people, standardisation, gwas, seed=0, world=world, scratch=None
+            [found] = fit_posteriors(
+                self.dosages, [(people, gwas)], standardisation, seed=0, world=world, scratch=None
             )
         test = slice(TRAIN, TRAIN + TEST)
         return np.corrcoef(self.dosages[test] @ found.effects, self.value[test])[0, 1] ** 2, found

@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,19 @@ from .baselines.weights import Weights
 from .checkpoints import Checkpoints
 from .leakage.gwas import GwasTrace
 
+if TYPE_CHECKING:
+    from .posterior.fit import Posterior
+
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What a trait is given when it is fitted beside others."""
+
+    standardisation: Standardisation
+    posterior: "Posterior"
+    effort: float  # its share of the work that a trait alone may spend on the search for interactions
 
 
 @dataclass(frozen=True)
@@ -30,9 +42,16 @@ class Job:
     world: World
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     gwas: GwasTrace = field(default_factory=GwasTrace)  # for the run to keep
+    shared: Shared | None = None
+
+    @property
+    def effort(self) -> float:
+        return self.shared.effort if self.shared else 1.0
 
     def standardise(self) -> Standardisation:
         """The training people's means and SDs. Stops unless some variant varies."""
+        if self.shared:
+            return self.shared.standardisation
         standardisation = Standardisation.fit(self.data.dosages, self.split.train.rows)
         if not standardisation.sd.any():
             problem = "has no variant that varies in the training people."

@@ -28,10 +28,13 @@ def of_level(train: Labelled) -> WeightPrior:
     return WeightPrior(0.0, len(train) ** -0.5 if train.trait.quantitative else 1.0, least=None)
 
 
-def of_background(by_patch: np.ndarray) -> WeightPrior:
-    """`by_patch` is the variance of the additive score. Where one region has most, little is left."""
+def of_background(by_patch: np.ndarray, borrowed: float) -> WeightPrior:
+    """`by_patch` is the variance of the additive score. Where one region has most, little is left.
+
+    The background knows nothing of the share that is `borrowed` from other traits, and would dilute it.
+    """
     spread = 1 - np.sum(by_patch**2) / (np.sum(by_patch) ** 2 + 1e-300)
-    return WeightPrior(0.4 * max(spread, 0) ** 2, 0.2, most=1.0)
+    return WeightPrior(0.4 * max(spread, 0) ** 2 * (1 - borrowed), 0.2, most=1.0)
 
 
 def blend(

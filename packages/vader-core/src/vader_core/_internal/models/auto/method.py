@@ -14,7 +14,7 @@ from ...network.storage import auto_network, belonging
 from ..checkpoints import POSTERIOR, REGRESSION
 from ..epochs import history_table, run_epochs
 from ..method import Fitted, Job
-from ..posterior.fit import Posterior, fit_posterior
+from ..posterior.fit import Posterior, fit_posteriors
 from ..posterior.gwas import Gwas
 from .regression import BLENDED, Scores, fit_regression
 from .summary import pair_table, term_table
@@ -60,9 +60,9 @@ def _regression(
             model = auto_network(tensors, sizes, standardisation, len(scores.coefficients))
             model.load_state_dict(tensors)
         return model, scores, facts
-    posterior = _posterior(job, standardisation, settings)
+    posterior = job.shared.posterior if job.shared else _posterior(job, standardisation, settings)
     model, scores = fit_regression(
-        posterior, job.data.dosages, sizes, standardisation, job.split, settings, job.world
+        posterior, job.data.dosages, sizes, standardisation, job.split, settings, job.world, job.effort
     )
     facts = {"gwas": posterior.gwas} if posterior.gwas else {}
     steps.save(
@@ -82,11 +82,10 @@ def _posterior(job: Job, standardisation: Standardisation, settings: Settings) -
         with belonging(Path(steps.folder or "", POSTERIOR)):
             return Posterior.from_arrays({name: each.numpy() for name, each in saved[0].items()}, saved[1])
     gwas = Gwas.read(job.data.variants, standardisation.sd) if settings.gwas else None
-    posterior = fit_posterior(
+    [posterior] = fit_posteriors(
         job.data.dosages,
-        job.split.train,
+        [(job.split.train, gwas)],
         standardisation,
-        gwas,
         seed=settings.seed,
         world=job.world,
         scratch=steps.folder,

@@ -15,7 +15,9 @@ _LASSO, _LOG, _KNEE, _HEIGHT, _LINEAR = 0.5, 2.5, 0.1, 5.0, 2.0
 _LEAST_WEIGHT, _LEAST_CHI_SQUARED = 0.05, 20.0
 
 
-def find_pathways(fit: Fit, features: np.ndarray, effects: np.ndarray, count: int) -> np.ndarray:
+def find_pathways(
+    fit: Fit, features: np.ndarray, effects: np.ndarray, count: int, effort: float
+) -> np.ndarray:
     """A row for each of `count` tries: its weights, bias and height. A try that found nothing has height 0.
 
     `features` is (variants, people). `effects` are theirs in `fit`, which pathways may take over.
@@ -45,8 +47,8 @@ def find_pathways(fit: Fit, features: np.ndarray, effects: np.ndarray, count: in
     )
     order = torch.from_numpy(fit.rng.permutation(people)).tensor_split(-(-people // _BATCH))
     batches = [(inputs[:, batch], labels[batch], rest[batch]) for batch in order]
-    for step in range(_STEPS):
-        done, (x, y, offset) = step / _STEPS, batches[step % len(batches)]
+    for step in range(steps := round(effort * _STEPS)):
+        done, (x, y, offset) = step / steps, batches[step % len(batches)]
         for group, (_, share) in zip(optimiser.param_groups, groups, strict=True):
             group["lr"] = _RATE * share * min(1, 2 * (1 - done))
         late = min(max(4 * done - 1, 0), 1)

@@ -45,6 +45,7 @@ def fit_regression(
     split: Split,
     settings: Settings,
     world: World,
+    effort: float = 1.0,
 ) -> tuple[AutoVader, Scores]:
     ridge = split.covariates.ridge
     effects, held_out, coefficients = in_units_of_trait(
@@ -60,7 +61,7 @@ def fit_regression(
     for cohort in train, validation:
         cohort.people = replace(cohort.people, covariates=cohort.people.covariates @ basis)
 
-    stages = Stages(train, model, settings.seed)
+    stages = Stages(train, model, settings.seed, effort)
     additive, interacting, last = _run(stages, validation, settings)
     whole, weights = _blend(
         stages, validation, stages.widened([additive.model, interacting.model, last.model])
@@ -72,7 +73,9 @@ def fit_regression(
         squares = ((posterior.effects**2 + posterior.errors**2) * standardisation.sd**2)[leading]
         loadings = leading_components(train, squares, settings.background_rank, stages.fit.rng)
         fit = BackgroundFit(train, loadings, stages.outputs([stages.covariates_only(whole)], train)[0])
-        prior = blend.of_background(np.bincount(model.patch.cpu(), posterior.explained))
+        prior = blend.of_background(
+            np.bincount(model.patch.cpu(), posterior.explained), posterior.borrowed.item()
+        )
         share, whole, held_out = _with_background(stages, fit, prior, validation, whole, held_out)
         model.epistasis.background = fit.weighted(share)
         background = validation.collect(model.epistasis.background, 1)[0]

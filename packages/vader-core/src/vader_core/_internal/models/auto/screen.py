@@ -1,5 +1,6 @@
 """Score tests of candidate terms against a fit's residuals, many at a time by matrix products."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -37,11 +38,12 @@ class Screen:
         z = np.triu(self._z(padded(features[:, None]), features)) * (genetic | genetic[:, None])
         return features[:, None], features[None], np.array(ONE), z
 
-    def pairs(self, ranked: np.ndarray) -> Tested:
+    def pairs(self, ranked: np.ndarray, effort: float = 1.0) -> Tested:
         """Every variant with as many of the `ranked` variants as the work allows."""
         hubs = np.unique(self.known.pairs) + self.count
         columns = np.r_[hubs[self.varies[hubs]], ranked]
-        rows = columns[: int(min(_PAIR_WORK / len(self.cohort), _MOST_PAIRS) / len(columns)) + 1]
+        most = min(_PAIR_WORK / len(self.cohort), _MOST_PAIRS, len(columns) ** 2)
+        rows = columns[: int(effort * most / len(columns)) + 1]
         z = self._z(padded(rows[:, None]), columns)
         return rows[:, None], columns[None], np.array(ONE), np.triu(z, 1)
 
@@ -50,12 +52,13 @@ class Screen:
         pairs = self.known.pairs
         return pairs[:, :1], pairs[:, 1:], ranked[None], self._z(padded(pairs), ranked)
 
-    def triples(self, ranked: np.ndarray) -> Iterator[Tested]:
+    def triples(self, ranked: np.ndarray, effort: float = 1.0) -> Iterator[Tested]:
         """All triples among as many of the `ranked` variants as the work allows."""
         most = min(int((6 * _TRIPLE_WORK / len(self.cohort)) ** (1 / 3)), _MOST_IN_TRIPLES)
         ranked = ranked[
             : most if len(ranked) < 2 * most else most // 2
         ]  # among many, few triples are in reach
+        ranked = ranked[: math.ceil(len(ranked) * effort ** (1 / 3))]
         # Each variant in turn is the middle one, between any before it and any after it.
         middles = range(1, len(ranked) - 1)
         sums = [self.cohort.zeros(2, middle, len(ranked) - middle - 1) for middle in middles]

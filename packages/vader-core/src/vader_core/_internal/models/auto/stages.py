@@ -30,9 +30,10 @@ class Stage:
 
 
 class Stages:
-    """`cohort` has the training people, as `network` shows them."""
+    """`cohort` has the training people, as `network` shows them. `effort` scales the searches, up to 1."""
 
-    def __init__(self, cohort: Cohort, network: AutoVader, seed: int) -> None:
+    def __init__(self, cohort: Cohort, network: AutoVader, seed: int, effort: float) -> None:
+        self.effort = effort
         self.cohort, self.network, self.gain = cohort, network, float(network.head)
         self.fit = Fit(cohort, self.gain * cohort.genome(), np.random.default_rng(seed))
         leading, scale = network.epistasis.variants, cohort.features.scale
@@ -55,8 +56,15 @@ class Stages:
     def interactions(self, *, pairs: bool, all_triples: bool, tokens: bool) -> Stage:
         self.known, ranked = self._known_effects(), self.ranked()
         screen = Screen(self.cohort, self.fit.residuals, self.known, self.varies)
-        tests = [screen.singles(), screen.extensions(ranked), *([screen.pairs(ranked)] if pairs else ())]
-        tests += [*(screen.triples(ranked) if all_triples else ()), *([screen.tokens()] if tokens else ())]
+        tests = [
+            screen.singles(),
+            screen.extensions(ranked),
+            *([screen.pairs(ranked, self.effort)] if pairs else ()),
+        ]
+        tests += [
+            *(screen.triples(ranked, self.effort) if all_triples else ()),
+            *([screen.tokens()] if tokens else ()),
+        ]
         return self._update(screen, tests)
 
     def with_pathways(self, tries: int) -> Stage:
@@ -67,7 +75,7 @@ class Stages:
         inputs = cohort.collect(lambda features: features[cohort.tensor(variants)], len(variants))
         found = np.zeros((tries, len(variants) + 2), np.float32)
         if tries and cohort.world.leads:
-            found = find_pathways(fit, inputs, self._linear()[variants], tries)
+            found = find_pathways(fit, inputs, self._linear()[variants], tries, self.effort)
         found = cohort.shared(found)
         if not len(found := found[found[:, -1] != 0]):
             return self.current()
