@@ -13,19 +13,31 @@ safeguards = options.together(
     allow_training,
     options.switch("--ignore-chance", "Give findings even of a run that is no better than chance."),
 )
-ages = options.together(
-    options.column("--age-column", "Its column of ages at onset or, for controls, at the last follow-up."),
-    options.column("--entry-column", "Its column of ages at which follow-up began. Default: birth."),
-)
+
+
+def ages(*, several: bool = False) -> options.Decorator:
+    each = " Among several traits, write TRAIT=COLUMN." if several else ""
+    return options.together(
+        options.column(
+            "--age-column",
+            f"Its column of ages at onset or, for controls, at the last follow-up.{each}",
+            multiple=several,
+        ),
+        options.column(
+            "--entry-column", "Its column of ages at which follow-up began. Default: birth.", multiple=several
+        ),
+    )
+
+
 optional_phenotypes = options.together(options.phenotypes(pheno_required=False), options.id_column)
 allow_gwas_overlap = options.switch(
     "--allow-gwas-overlap", "Go on although held-out people were in the GWAS, by their IDs or their traits."
 )
 
 
-def training_phenotypes(*, required: bool = True) -> options.Decorator:
+def training_phenotypes(*, required: bool = True, several: bool = False) -> options.Decorator:
     return options.together(
-        options.phenotypes(pheno_required=required),
+        options.phenotypes(pheno_required=required, several=several),
         options.column(
             "--split-column", "Its column of train, validation and test. Default: 80% train and 20% validate."
         ),

@@ -33,8 +33,8 @@ def resumable() -> Iterator[None]:
 
 @click.command()
 @arguments.patches
-@arguments.training_phenotypes()
-@arguments.ages
+@arguments.training_phenotypes(several=True)
+@arguments.ages(several=True)
 @options.output("RUN", "The folder to write.")
 @options.switch("--resume", "Go on from the last whole epoch, if there is one.")
 @settings.device
@@ -45,7 +45,8 @@ def train(**given: Any) -> None:
 
     The default model fits every variant's effect from the training people and the patch set's GWAS, and then
     which regions act together. The epoch with the best validation AUC, R² or C-index is kept. With
-    --age-column, the score is a log hazard ratio. Each flag after --config overrides one setting.
+    --age-column, the score is a log hazard ratio. Several traits are fitted together, and borrow from each
+    other. Each flag after --config overrides one setting.
 
     Rare variants come with the patch set: see `genoprep burden` and `genoprep prepare --burden`.
     """

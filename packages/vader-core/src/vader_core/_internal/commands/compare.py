@@ -42,7 +42,7 @@ from ..models.baselines.score_settings import TAKEN_BY, THRESHOLDS, ScoreSetting
 from ..models.baselines.search import check_installed
 from ..models.destination import Destination
 from ..models.fitting import fit_run
-from ..models.method import Method
+from ..models.method import Job, Method
 from ..models.model import open_run
 from ..models.vader import VaderMethod
 from ..network.devices import choose_device
@@ -149,7 +149,9 @@ def compare(
         with claim(kinds.RUN, {"output": run, "resume": True}, []):
             (destination := Destination(run, resume=True, force=False)).check(entry.method)
             gwas = traces[entry.name, source.name]
-            fit_run(chosen[entry.name], source.data, split, gwas, phenotypes, world, destination)
+            fit_run(
+                chosen[entry.name], [Job(source.data, split, world, gwas=gwas)], [phenotypes], destination
+            )
 
     inputs = {"patches": patches, **phenotypes.inputs(), "sumstats": sumstats, "store": store, "pgs": pgs}
     inputs |= {f"test_{name}": value for name, value in vars(separate).items()}

@@ -14,17 +14,17 @@ from ..base.outputs.step import step
 from ..base.sources import StrPath, TableLike
 from ..data.dataset import Dataset, DatasetLike, as_dataset
 from ..data.dosages import Labelled
-from ..data.split import Phenotypes, Split, read_split
+from ..data.split import Phenotypes, Split, read_splits
 from ..models.baseline import Baseline
 from ..models.baselines import FROM_EFFECTS, TRIALS, WITHOUT_TRAIT
 from ..models.checkpoints import checksums
 from ..models.destination import Destination
-from ..models.fitting import choose_method, fit_model, fit_run
+from ..models.fitting import choose_method, fit_run, fit_traits
 from ..models.leakage.gwas import screen_gwas
 from ..models.method import Job, Method
 from ..models.model import Model, ModelLike, load, open_run
 from ..models.vader import VaderMethod
-from ..network.world import joined
+from ..network.world import World, joined
 from .workers import launch
 
 
@@ -33,9 +33,9 @@ def fit(
     data: DatasetLike,
     *,
     pheno: TableLike | None = None,
-    trait: str | None = None,
-    age_column: str | None = None,
-    entry_column: str | None = None,
+    trait: Sequence[str] = (),
+    age_column: Sequence[str] = (),
+    entry_column: Sequence[str] = (),
     method: str = "vader",
     split_column: str | None = None,
     coding: Coding | None = None,
@@ -52,7 +52,8 @@ def fit(
 
     Args:
         pheno: A table with a row per person, joined to `data` by ID. `pgs` and `ldpred2` need none.
-        trait: Its column of cases and controls, or of quantities.
+        trait: Its column of cases and controls, or of quantities. The default model takes several, which then
+            share what they have in common.
         age_column: Its column of ages at onset for cases, and at the last follow-up for controls. The score
             is then a log hazard ratio. Only VADEr takes it.
         entry_column: Its column of ages at which follow-up began. By default it runs from birth.
@@ -71,10 +72,10 @@ def fit(
     phenotypes = _phenotypes(method, locals())
     with joined(device) as world:
         data = as_dataset(data, stores=method in FROM_EFFECTS)
-        split = _split(phenotypes, data, chosen)
-        digests = checksums(data, split, chosen.sumstats)
-        gwas = screen_gwas(data, split, chosen.sumstats, allow=allow_gwas_overlap)
-        return fit_model(chosen, Job(data, split, world, gwas=gwas), phenotypes, checksums=digests)
+        jobs = _jobs(data, phenotypes, chosen, world, allow_gwas_overlap)
+        return fit_traits(
+            chosen, jobs, phenotypes, checksums(data, [job.split for job in jobs], chosen.sumstats)
+        )
 
 
 @step(writes=kinds.RUN)
@@ -82,10 +83,10 @@ def train(
     patches: DatasetLike,
     *,
     pheno: TableLike,
-    trait: str,
+    trait: Sequence[str],
     output: StrPath,
-    age_column: str | None = None,
-    entry_column: str | None = None,
+    age_column: Sequence[str] = (),
+    entry_column: Sequence[str] = (),
     split_column: str | None = None,
     coding: Coding | None = None,
     missing: Sequence[float | str] = (),
@@ -113,7 +114,9 @@ def train(
         launch(nproc, "train", locals())
         return _whole(output)
     destination, method = Destination(Path(output), resume, force), VaderMethod(preset, config, **settings)
-    return _fit_into(destination, method, patches, Phenotypes.among(locals()), device, allow_gwas_overlap)
+    return _fit_into(
+        destination, method, patches, Phenotypes.of_each_trait(locals()), device, allow_gwas_overlap
+    )
 
 
 @step(writes=kinds.RUN)
@@ -161,38 +164,50 @@ def _fit_into(
     destination: Destination,
     method: Method,
     patches: DatasetLike,
-    phenotypes: Phenotypes | None,
+    phenotypes: Sequence[Phenotypes | None],
     device: str,
     allow_gwas_overlap: bool,
 ) -> Model:
     with joined(device) as world:
         destination.check(method.name)
         data = as_dataset(patches, stores=method.name in FROM_EFFECTS)
-        split = _split(phenotypes, data, method)
-        gwas = screen_gwas(data, split, method.sumstats, allow=allow_gwas_overlap)
-        return _whole(fit_run(method, data, split, gwas, phenotypes, world, destination))
+        jobs = _jobs(data, phenotypes, method, world, allow_gwas_overlap)
+        return _whole(fit_run(method, jobs, phenotypes, destination))
 
 
-def _phenotypes(method: str, arguments: Mapping[str, Any]) -> Phenotypes | None:
-    if method != "vader" and arguments.get("age_column"):
-        raise UserError(f"{method} cannot fit an age at onset. Use vader, or leave out --age-column.")
-    if arguments["pheno"] is not None and arguments["trait"] is not None:
-        return Phenotypes.among(arguments)
+def _phenotypes(method: str, arguments: Mapping[str, Any]) -> Sequence[Phenotypes | None]:
+    trait = arguments["trait"]
+    if arguments["pheno"] is not None and trait:
+        lists = {"age_column": (), "entry_column": (), **arguments}
+        return Phenotypes.of_each_trait(lists | {"trait": [trait] if isinstance(trait, str) else trait})
     if method not in WITHOUT_TRAIT:
         raise UserError(f"{method} needs --pheno and --trait. Only {' and '.join(WITHOUT_TRAIT)} do without.")
     if given := [field.name for field in fields(Phenotypes) if arguments.get(field.name) not in (None, [])]:
         raise UserError(
             f"{flag(given[0])} is of use only with both --pheno and --trait. Give those, or none."
         )
-    return None
+    return [None]
 
 
-def _split(phenotypes: Phenotypes | None, data: Dataset, method: Method) -> Split:
-    """Without phenotypes, everyone serves for frequencies and LD, and nobody validates."""
-    if phenotypes:
-        return read_split(phenotypes, data.ids, seed=method.seed, data=data)
-    everyone, nobody = (Labelled(np.arange(n), np.zeros(n, np.float32)) for n in (len(data.ids), 0))
-    return Split(everyone, nobody)
+def _jobs(
+    data: Dataset,
+    phenotypes: Sequence[Phenotypes | None],
+    method: Method,
+    world: World,
+    allow_gwas_overlap: bool,
+) -> list[Job]:
+    """One for each trait. Without any, everyone serves for frequencies and LD, and nobody validates."""
+    if len(phenotypes) > 1 and not (isinstance(method, VaderMethod) and method.settings.regression):
+        raise UserError("Only the default model takes several traits. Fit this one to each trait in turn.")
+    if traits := [each for each in phenotypes if each]:
+        splits = read_splits(traits, data.ids, seed=method.seed, data=data)
+    else:
+        everyone, nobody = (Labelled(np.arange(n), np.zeros(n, np.float32)) for n in (len(data.ids), 0))
+        splits = [Split(everyone, nobody)]
+    return [
+        Job(data, split, world, gwas=screen_gwas(data, split, method.sumstats, allow=allow_gwas_overlap))
+        for split in splits
+    ]
 
 
 def _whole(run: ModelLike) -> Model:

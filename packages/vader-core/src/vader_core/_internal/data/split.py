@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..base.arguments import Coding, check_fields
+from ..base.arguments import Coding, check_fields, flag
 from ..base.errors import InputError, UserError
 from ..base.people.columns import choose_covariates, only, read_side_tables
-from ..base.people.joining import read_people
+from ..base.people.joining import People, read_people
 from ..base.people.quantities import with_missing
 from ..base.people.traits import SPLIT, read_parts, read_trait
 from ..base.sources import TableLike, as_source
@@ -18,6 +19,7 @@ from .ages import AgeColumns
 from .covariates import Covariates, encode
 from .dataset import Dataset
 from .dosages import Labelled
+from .onset import Onset
 from .regression import fit_scale
 from .traits import BINARY, Trait
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 VALIDATION_SHARE = 0.2
+_MOST_TRAITS = 100
 _SMALL_FAMILY = 10  # people. A larger one validates only if it is a third of the set at most.
 
 
@@ -37,6 +40,9 @@ class Split:
     covariates: Covariates = field(default_factory=Covariates)
     ties: "Ties | None" = None
     test: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # rows, whose labels no fit may see
+    seen: tuple[np.ndarray, np.ndarray] | None = (
+        None  # marks who trains and who validates any trait of the fit
+    )
 
     @property
     def trait(self) -> Trait:
@@ -48,7 +54,8 @@ class Split:
             replace(part, offset=(part.covariates @ coefficients).astype(np.float32))
             for part in (self.train, self.validation)
         )
-        return Split(train, validation, self.covariates.with_coefficients(coefficients), self.ties, self.test)
+        covariates = self.covariates.with_coefficients(coefficients)
+        return replace(self, train=train, validation=validation, covariates=covariates)
 
     def beside(self, train: np.ndarray, validation: np.ndarray) -> "Split":
         """With the coefficients to use beside a score in units of its own, given for each part's people.
@@ -95,6 +102,28 @@ class Phenotypes:
         """From the arguments of a function whose keywords are the fields."""
         return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
 
+    @classmethod
+    def of_each_trait(cls, arguments: Mapping[str, Any]) -> list["Phenotypes"]:
+        """`among`, where `trait` is a list. Among several, an age column is `TRAIT=COLUMN`."""
+        traits: list[str] = arguments["trait"]
+        if (
+            not traits
+            or len(traits) > _MOST_TRAITS
+            or len({name.casefold() for name in traits}) < len(traits)
+        ):
+            raise UserError(f"Name from 1 to {_MOST_TRAITS} traits, each once.")
+        own: dict[str, dict[str, str]] = {trait: {} for trait in traits}
+        for option in "age_column", "entry_column":
+            for text in arguments[option]:
+                trait, _, column = text.rpartition("=") if "=" in text else (traits[0], "", text)
+                if trait not in own or option in own[trait] or (len(traits) > 1 and "=" not in text):
+                    raise UserError(
+                        f"{flag(option)} {text} must belong to one --trait. Write it as TRAIT=COLUMN."
+                    )
+                own[trait][option] = column
+        common = dict(arguments, age_column=None, entry_column=None)
+        return [cls.among(common | {"trait": trait} | ages) for trait, ages in own.items()]
+
     def inputs(self) -> dict[str, Any]:
         """The files, for a manifest."""
         return {"pheno": self.pheno, "covariate_files": self.covariate_files}
@@ -105,15 +134,25 @@ class Phenotypes:
 
 
 def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0, data: Dataset | None = None) -> Split:
-    """The training and validation people among `ids`.
+    [split] = read_splits([given], ids, seed=seed, data=data)
+    return split
+
+
+def read_splits(
+    traits: Sequence[Phenotypes], ids: Sequence[str], *, seed: int = 0, data: Dataset | None = None
+) -> list[Split]:
+    """The training and validation people among `ids`, for each of some traits of one table.
 
     If the file names no validation people, they are a fifth of the training people: of the cases and of the
-    controls, if the trait has those. Given their `data`, no copy of a training person validates.
+    controls, if the trait has those. Given their `data`, no copy of a training person validates. Nobody
+    trains one trait and validates another.
     """
+    given = traits[0]
     path = as_source(given.pheno, "pheno")
-    trait = given.trait
     split_column = given.split_column
-    people = read_people(path, ids, trait, *filter(None, [split_column]), id_column=given.id_column)
+    people = read_people(
+        path, ids, *filter(None, [*(each.trait for each in traits), split_column]), id_column=given.id_column
+    )
     people, *others = with_missing(
         given.missing, people, *read_side_tables(given.covariate_files, ids, given.id_column)
     )
@@ -126,9 +165,7 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0, data: Da
         log.info("%s people with genotypes have no row or no split in %s.", f"{unused:,}", path)
 
     used = np.isin(parts, ["train", "validation"])
-    onset = given.ages.read(people, used, given.coding) if given.ages else None
-    values, quantitative = (onset.labels, False) if onset else read_trait(people, used, trait, given.coding)
-
+    outcomes = [_read_outcomes(each, people, used, alone=len(traits) == 1) for each in traits]
     if not (parts == "validation").any():
         log.log(
             logging.WARNING if split_column else logging.INFO,
@@ -137,8 +174,52 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0, data: Da
             "and so are the choices that rest on them. `genoprep split` sets validation people aside first.",
             100 * VALIDATION_SHARE,
         )
-    training, validation, ties = _separate(values, quantitative, parts, seed, data)
-    used = training | validation
+    training, validation, ties = _separate(*_strata(outcomes), parts, seed, data)
+    splits = []
+    for each, own in zip(traits, outcomes, strict=True):
+        known = ~np.isnan(own.values)
+        splits.append(_labelled(each, own, [people, *others], training & known, validation & known))
+    if len(test := np.flatnonzero(parts == "test")):
+        log.info("%s test people are held out.", f"{len(test):,}")
+    return [replace(split, ties=ties, test=test, seen=(training, validation)) for split in splits]
+
+
+class _Outcomes(NamedTuple):
+    values: np.ndarray  # NaN for those who have none
+    quantitative: bool
+    onset: Onset | None
+
+
+def _read_outcomes(given: Phenotypes, people: People, used: np.ndarray, *, alone: bool) -> _Outcomes:
+    """Among several traits, the coding is only for those whose values leave doubt."""
+    if given.coding and not alone:
+        with suppress(InputError):
+            return _read_outcomes(replace(given, coding=None), people, used, alone=True)
+    if given.ages:
+        onset = given.ages.read(people, used, given.coding)
+        return _Outcomes(onset.labels, False, onset)
+    return _Outcomes(*read_trait(people, used, given.trait, given.coding), None)
+
+
+def _strata(outcomes: Sequence[_Outcomes]) -> tuple[np.ndarray, bool]:
+    """What to draw validation people by. Of several traits, the smallest group stands for the cases."""
+    if len(outcomes) == 1:
+        return outcomes[0].values, outcomes[0].quantitative
+    known = [~np.isnan(each.values) for each in outcomes]
+    classes = [each.values == label for each in outcomes if not each.quantitative for label in (0, 1)]
+    return np.where(np.any(known, axis=0), min(known + classes, key=np.sum), np.nan), False
+
+
+def _labelled(
+    given: Phenotypes,
+    outcomes: _Outcomes,
+    tables: Sequence[People],
+    training: np.ndarray,
+    validation: np.ndarray,
+) -> Split:
+    """`tables` are the phenotypes, and then the covariate files."""
+    (values, quantitative, onset), (people, *others) = outcomes, tables
+    path, trait, used = people.table.path, given.trait, training | validation
     for name, chosen in ("training", training), ("validation", validation):
         log.info(
             "%s: %s.", name.capitalize(), describe_values(path, values[chosen], quantitative, trait, name)
@@ -157,10 +238,10 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0, data: Da
         Labelled(np.flatnonzero(x), labels[x], onset.of(x) if onset else kind, matrix[x[used]])
         for x in (training, validation)
     )
-    split = Split(train, held, ties=ties)
+    split = Split(train, held)
     if terms.names:
         terms = terms.fit(train)
-        split = Split(train, held, terms, ties).with_coefficients(terms.coefficients)
+        split = Split(train, held, terms).with_coefficients(terms.coefficients)
         reached = held.trait.measure(held.labels, terms.alone(held.covariates))
         log.info(
             "Covariates: %s. Alone they reach validation %s %.4f.",
@@ -168,9 +249,7 @@ def read_split(given: Phenotypes, ids: Sequence[str], *, seed: int = 0, data: Da
             held.trait.title,
             reached,
         )
-    if held_out := int((parts == "test").sum()):
-        log.info("%s test people are held out.", f"{held_out:,}")
-    return replace(split, test=np.flatnonzero(parts == "test"))
+    return split
 
 
 def random_split(values: np.ndarray, quantitative: bool, seed: int, data: Dataset) -> Split:

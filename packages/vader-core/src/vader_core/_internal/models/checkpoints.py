@@ -2,11 +2,12 @@
 
 import json
 import zlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from ..base.errors import InputError
@@ -80,9 +81,10 @@ def check_identity(path: Path, saved: Mapping[str, Any], given: Mapping[str, Any
         )
 
 
-def checksums(data: Dataset, split: Split, sumstats: TableSource | None = None) -> dict[str, str]:
+def checksums(data: Dataset, splits: Sequence[Split], sumstats: TableSource | None = None) -> dict[str, str]:
     """Short digests of what a fit reads. A store's dosages are too many for that."""
-    parts = split.train, split.validation
+    parts = [part for split in splits for part in (split.train, split.validation)]
+    people = [np.unique(np.concatenate([part.rows for part in parts[side::2]])) for side in (0, 1)]
     tables = [data.folder / "variants.tsv" if data.folder else Frame(data.variants, "variants"), sumstats]
     contents: dict[str, Iterable[bytes]] = {
         "variants": (as_file(t).read() if isinstance(t, Frame) else t.read_bytes() for t in tables if t),
@@ -90,7 +92,7 @@ def checksums(data: Dataset, split: Split, sumstats: TableSource | None = None) 
             repr([[data.ids[row] for row in x.rows], x.trait]).encode() + x.labels.tobytes() for x in parts
         ),
         "covariates": (x.covariates.tobytes() for x in parts),
-        "dosages": (b.tobytes() for x in parts if not data.is_store for b in blocks(data.dosages, x.rows)),
+        "dosages": (b.tobytes() for rows in people if not data.is_store for b in blocks(data.dosages, rows)),
     }
     sums = dict.fromkeys(contents, 0)
     for name, chunks in contents.items():

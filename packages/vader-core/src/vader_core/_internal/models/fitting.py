@@ -1,6 +1,7 @@
 """From a method, a dataset and phenotypes to a `Model`: in memory, or as a run that can be resumed."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,20 +12,18 @@ import torch
 from ..base.burdens import DEFINITION
 from ..base.errors import UserError
 from ..base.outputs.manifest import new_manifest
-from ..data.dataset import Dataset, select_variants, with_ids
-from ..data.split import Phenotypes, Split
+from ..data.dataset import select_variants, with_ids
+from ..data.split import Phenotypes
 from ..network.auto.model import AutoVader
-from ..network.world import World
 from .baseline import Baseline
 from .baselines import METHODS, RESCALED
 from .baselines.weights import Linear
 from .calibration import fit_calibration
 from .checkpoints import Checkpoints, check_identity, checksums
 from .destination import Destination
-from .leakage.gwas import GwasTrace
 from .leakage.kin import check_fit
 from .method import Fitted, Job, Method
-from .model import Model, open_run
+from .model import Model, open_run, trait_folders
 from .people import record_people
 from .prediction.likeness import fit_likeness
 from .prediction.table import LEAST_PEOPLE
@@ -114,17 +113,29 @@ def _spread(rows: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).permutation(rows)
 
 
+def fit_traits(
+    method: Method, jobs: Sequence[Job], phenotypes: Sequence[Phenotypes | None], digests: dict[str, str]
+) -> Model:
+    """The model of one trait, or of several."""
+    if len(jobs) == 1:
+        return fit_model(method, jobs[0], phenotypes[0], checksums=digests)
+    from .several import join_traits, share_posteriors  # which loads numba
+
+    with recorded_warnings() as warnings:
+        jobs, correlations = share_posteriors(method, jobs)
+    models, named = [], [each for each in phenotypes if each]
+    for job, each in zip(jobs, named, strict=True):
+        log.info("Trait %s:", each.trait)
+        models.append(fit_model(method, job, each))
+        models[-1].manifest["warnings"][:0] = warnings
+    return join_traits(models, named, correlations, checksums=digests)
+
+
 def fit_run(
-    method: Method,
-    data: Dataset,
-    split: Split,
-    gwas: GwasTrace,
-    phenotypes: Phenotypes | None,
-    world: World,
-    destination: Destination,
+    method: Method, jobs: Sequence[Job], phenotypes: Sequence[Phenotypes | None], destination: Destination
 ) -> Model:
     """Fit, or go on fitting, and save the model. One that `destination` holds already is only confirmed."""
-    digests = checksums(data, split, method.sumstats)
+    world, digests = jobs[0].world, checksums(jobs[0].data, [job.split for job in jobs], method.sumstats)
     identity = {"method": method.name, **method.identity, **digests}
     output, finished = destination.output, destination.is_finished
     world.agree([identity, finished])
@@ -138,9 +149,8 @@ def fit_run(
         with destination.opened(world) as folder:
             checkpoints = Checkpoints(folder, identity, world.leads)
             checkpoints.check()
-            model = fit_model(
-                method, Job(data, split, world, checkpoints, gwas), phenotypes, checksums=digests
-            )
+            jobs = [replace(job, checkpoints=checkpoints) for job in jobs]
+            model = fit_traits(method, jobs, phenotypes, digests)
             if world.leads:
                 destination.deliver(model)
         world.agree("delivered")
@@ -148,11 +158,14 @@ def fit_run(
         raise destination.diverged(model.manifest["epochs_finished"])
     if finished:
         log.info("%s is already fitted.", output)
-    elif not model.calibration.has_trait:
+    elif model.traits or not model.calibration.has_trait:
         log.info("Wrote %s.", output)
     else:
         epoch = f" with epoch {model.manifest['best_epoch']}" if "best_epoch" in model.manifest else ""
-        reached = model.manifest[split.trait.validation_name]
-        log.info("Wrote %s%s: validation %s %.4f.", output, epoch, split.trait.title, reached)
+        trait = jobs[0].split.trait
+        reached = model.manifest[trait.validation_name]
+        log.info("Wrote %s%s: validation %s %.4f.", output, epoch, trait.title, reached)
     model.folder = output
+    for name, own in zip(trait_folders(model), model.traits.values(), strict=True):
+        own.folder = output / name
     return model

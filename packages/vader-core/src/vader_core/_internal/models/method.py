@@ -48,11 +48,13 @@ class Job:
     def effort(self) -> float:
         return self.shared.effort if self.shared else 1.0
 
-    def standardise(self) -> Standardisation:
+    def standardise(self, rows: np.ndarray | None = None) -> Standardisation:
         """The training people's means and SDs. Stops unless some variant varies."""
         if self.shared:
             return self.shared.standardisation
-        standardisation = Standardisation.fit(self.data.dosages, self.split.train.rows)
+        standardisation = Standardisation.fit(
+            self.data.dosages, self.split.train.rows if rows is None else rows
+        )
         if not standardisation.sd.any():
             problem = "has no variant that varies in the training people."
             raise InputError(self.data.name, f"{problem} Choose other variants.")

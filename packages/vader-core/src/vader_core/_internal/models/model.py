@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from .prediction.cohort import Request
     from .scoring import AnyWeights, Predictor
 
-_TABLES = "history", "terms", "pairs", "burdens", "sets", "trials", "outcomes"
+_TABLES = "history", "terms", "pairs", "burdens", "sets", "trials", "outcomes", "sharing"
 
 
 class Model:
@@ -55,6 +56,8 @@ class Model:
         self.manifest, self.variants, self.folder = manifest, variants, folder
 
     def __repr__(self) -> str:
+        if self.traits:
+            return f"<Model: {self.method} on {len(self.variants):,} variants, for {', '.join(self.traits)}>"
         trait = self.calibration.trait
         measure = self.manifest.get(trait.validation_name)
         reached = "" if measure is None else f", validation {trait.title} {measure:.4f}"
@@ -149,12 +152,20 @@ class Model:
         return str(self.manifest.get("method"))
 
     @cached_property
+    def traits(self) -> dict[str, "Model"]:
+        """For a run of several traits, each one's own model, which every function takes. Otherwise empty."""
+        names = zip(self.manifest.get("traits", []), trait_folders(self), strict=True)
+        return {name: open_run(self._file(folder)) for name, folder in names}
+
+    @cached_property
     def people(self) -> pl.DataFrame:
         """A salted `hash` of the ID, and the `split`, of those who trained and validated the model.
 
         Others of the dataset are there if their `kin` is `copy` or `relative` to those.
         It is empty if the run's `people.tsv` was deleted, which a run may be shared without.
         """
+        if self.traits:
+            return next(iter(self.traits.values())).people
         if not (path := self._file("people.tsv")).exists():
             return pl.DataFrame(schema=PEOPLE)
         table = read_tsv(path, {"split": pl.String}, PEOPLE | {"IID": pl.String})
@@ -193,6 +204,7 @@ class Model:
 
     @cached_property
     def calibration(self) -> Calibration:
+        one_trait(self)
         try:
             return Calibration.from_manifest(self.manifest)
         except (KeyError, TypeError, ValueError) as error:
@@ -213,6 +225,7 @@ class Model:
     def _weights(self) -> "AnyWeights":
         from .scoring import read_weights
 
+        one_trait(self)
         return read_weights(
             self._file(""),
             self.manifest,
@@ -240,7 +253,10 @@ ModelLike = Model | StrPath
 def load(run: ModelLike) -> Model:
     """The model in the folder `run`, from `Model.save`, `train` or `baseline`. It is read whole."""
     model = open_run(run)
-    for part in "_weights", "_percentiles", "_gwas", "calibration", "people", "tables":
+    for each in model.traits.values():
+        load(each)
+    own = () if model.traits else ("_weights", "_percentiles", "_gwas", "calibration")
+    for part in *own, "people", "tables":
         getattr(model, part)
     return model
 
@@ -272,12 +288,45 @@ def open_run(run: ModelLike) -> Model:
 def write_run(model: Model, folder: Path) -> None:
     from .scoring import write_weights
 
-    write_weights(folder, model._weights)
-    model._gwas.write(folder)
-    tables = {"variants": model.variants, "patches": patch_table(model.variants), "people": model.people}
-    for name, table in (tables | {"percentiles": model._percentiles.table} | model.tables).items():
+    tables = {"variants": model.variants, "patches": patch_table(model.variants)} | model.tables
+    for name, each in zip(trait_folders(model), model.traits.values(), strict=True):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        write_run(each, folder / name)
+    if not model.traits:
+        write_weights(folder, model._weights)
+        model._gwas.write(folder)
+        tables |= {"people": model.people, "percentiles": model._percentiles.table}
+    for name, table in tables.items():
         write_tsv(table, folder / f"{name}.tsv")
     save_manifest(folder, model.manifest | {"format_version": FORMAT_VERSIONS["run"]})
+
+
+def trait_folders(model: Model) -> list[str]:
+    return kinds.trait_folders(model.manifest)
+
+
+def one_trait(model: Model) -> None:
+    """Stop, for what needs the model of a single trait."""
+    if model.traits:
+        own = (
+            model.folder / trait_folders(model)[0]
+            if model.folder
+            else f"model.traits[{next(iter(model.traits))!r}]"
+        )
+        raise InputError(
+            model.name, f"has several traits, and this needs one. Name its own run, such as {own}."
+        )
+
+
+def by_trait(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """The traits' tables as one, with `trait` second, and each other column where any table has it."""
+    order: list[str] = []
+    for table in tables.values():
+        for before, name in pairwise(["", *table.columns]):
+            if name not in order:
+                order.insert(order.index(before) + 1 if before else 0, name)
+    parts = [table.with_columns(trait=pl.lit(name)) for name, table in tables.items()]
+    return pl.concat(parts, how="diagonal_relaxed").select(order[0], "trait", *order[1:])
 
 
 def unfinished(run: Path) -> Path:
@@ -305,6 +354,9 @@ def align(model: Model, data: DatasetLike, *, stores: bool = False) -> Dataset:
 
 def track_record(model: Model, people: Dataset | Sequence[str], *, protective: bool = False) -> TrackRecord:
     """What analyses of these `people` must know of `model`. Genotypes show more copies than IDs do."""
+    if model.traits:
+        each = {name: track_record(own, people, protective=protective) for name, own in model.traits.items()}
+        return TrackRecord.of_traits(each)
     marks = (
         recognise_people(model.people, people, model.variants)
         if isinstance(people, Dataset)
@@ -318,6 +370,7 @@ def track_record(model: Model, people: Dataset | Sequence[str], *, protective: b
 
 def network(model: Model, device: "torch.device | str") -> "Vader | AutoVader":
     """`module` on `device`, for what only VADEr can do."""
+    one_trait(model)
     if model.method != "vader":
         raise InputError(model.name, f"holds a {model.method!r} model. Name a run from `vader-core train`.")
     return cast("Vader | AutoVader", model._weights).to(device)
@@ -329,6 +382,21 @@ def predict_with_details(
     """`Model.predict`, and the tables that go beside it."""
     from .prediction.cohort import predict_cohort
 
+    if model.traits:
+        if request.prevalence or request.incidence is not None:  # each is one disease's
+            one_trait(model)
+        data = align(model, data)
+        each = {
+            name: predict_with_details(own, data, request.for_trait(own))
+            for name, own in model.traits.items()
+        }
+        sides = dict.fromkeys(side for _, details in each.values() for side in details)
+        details = {
+            side: by_trait({name: x[side] for name, (_, x) in each.items() if side in x}) for side in sides
+        }
+        return Result.of(
+            "scores", scores=by_trait({name: x for name, (x, _) in each.items()}), **details
+        ), details
     reference = align(model, request.reference, stores=True) if request.reference else None
     table, details = predict_cohort(model, align(model, data, stores=True), reference, request)
     return Result.of("scores", scores=table, **details) if details else table, details
@@ -341,6 +409,12 @@ def darth_in_parts(
     from ..network.world import joined
     from .scoring import darth_tables
 
+    if model.traits:
+        return (
+            by_trait({name: part})
+            for name, own in model.traits.items()
+            for part in darth_in_parts(own, data, request, protective=protective)
+        )
     with joined() as world:
         module, data = network(model, world.device), align(model, data)
     scored = request.coverage(model, data).enough

@@ -26,14 +26,15 @@ def record_people(data: Dataset, variants: pl.DataFrame, split: Split) -> pl.Dat
     if not len(split.validation):
         return pl.DataFrame(schema=PEOPLE)
     parts = np.full(len(data.ids), "", object)
-    parts[split.train.rows], parts[split.validation.rows] = "train", "validation"
+    training, validation = split.seen or (split.train.rows, split.validation.rows)
+    parts[training], parts[validation] = "train", "validation"
     labels = split.ties.labels if split.ties else np.full(len(parts), "")
     people = pl.DataFrame({"IID": data.ids, "split": parts.tolist(), "kin": labels.tolist()}).with_row_index(
         "row"
     )
     people = hash_people(people.filter((parts != "") | (labels != "")))
     digests = pl.Series([None] * len(parts), dtype=pl.String)
-    if _are_distinctive(marked := _marked(data, variants), split.train.rows):
+    if _are_distinctive(marked := _marked(data, variants), np.flatnonzero(parts == "train")):
         digests = _digests(marked, people["salt"][0])
     seen = pl.when(pl.col("split") != "").then(digests.gather(people["row"]))
     return people.select(*HASHES, pl.col(*KNOWN).replace("", None), digest=seen)

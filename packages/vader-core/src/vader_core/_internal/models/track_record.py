@@ -29,6 +29,9 @@ class TrackRecord:
     z: float | None = None  # of its genetic score, beside the covariates, in `n` held-out people
     n: int = 0
     protective: bool = False  # whether the DARTH scores explain the negated score
+    traits: Mapping[str, tuple[float | None, int]] | None = (
+        None  # each one's `z` and `n`, if there are several
+    )
 
     @classmethod
     def of(
@@ -37,6 +40,11 @@ class TrackRecord:
         """`n` counts the validation people."""
         z = manifest["genetic_z"] if "genetic_z" in manifest else _z_of_accuracy(manifest, n)
         return cls(splits, z, n, protective)
+
+    @classmethod
+    def of_traits(cls, records: Mapping[str, "TrackRecord"]) -> "TrackRecord":
+        first = next(iter(records.values()))
+        return replace(first, z=None, n=0, traits={name: (each.z, each.n) for name, each in records.items()})
 
     @property
     def is_chance(self) -> bool:
@@ -100,7 +108,11 @@ def _read(table: TableSource) -> TrackRecord:
         saved = json.loads(path.read_bytes())
         splits, z = saved["splits"], saved["z"]
         return TrackRecord(
-            splits and dict(splits), z and float(z), int(saved["n"]), bool(saved["protective"])
+            splits and dict(splits),
+            z and float(z),
+            int(saved["n"]),
+            bool(saved["protective"]),
+            saved.get("traits"),
         )
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(path, f"is damaged ({error!r}). Run `vader-core darth` again.") from error

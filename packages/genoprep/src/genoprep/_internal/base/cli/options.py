@@ -83,10 +83,17 @@ def output(metavar: str, description: str) -> Decorator:
     )
 
 
-def phenotypes(*, pheno_required: bool = True, trait_required: bool = True) -> Decorator:
+def phenotypes(
+    *, pheno_required: bool = True, trait_required: bool = True, several: bool = False
+) -> Decorator:
     return together(
         file("--pheno", "A table of phenotypes, with a row per person.", required=pheno_required),
-        column("--trait", "Its column of the trait.", required=pheno_required and trait_required),
+        column(
+            "--trait",
+            "Its column of the trait.",
+            required=pheno_required and trait_required,
+            multiple=several,
+        ),
         option("--coding", "Control/case, or quantities, if the values leave doubt.", type=CODING),
         missing,
     )

@@ -34,7 +34,21 @@ def _study(manifest: Manifest) -> Members:
     return members
 
 
+def trait_folders(manifest: Manifest) -> list[str]:
+    """Where a run of several traits keeps each one's own run."""
+    plain = [re.sub(r"[^A-Za-z0-9_]", "_", name)[:60] for name in manifest.get("traits", [])]
+    distinct = len({name.lower() for name in plain}) == len(plain)
+    return [
+        f"traits/{name}" if distinct else f"traits/{number}_{name}" for number, name in enumerate(plain, 1)
+    ]
+
+
 def _run(manifest: Manifest) -> Members:
+    if folders := trait_folders(manifest):
+        return {
+            **_files("(variants|patches|sharing|sets).tsv posterior.safetensors"),
+            **dict.fromkeys(folders, RUN),
+        }
     names = "weights.safetensors (variants|patches|people|percentiles|gwas_people|probes|sets).tsv"
     if manifest["method"] == "vader":
         return _files(
@@ -80,8 +94,11 @@ PATCHES = Folder(
 STUDY = Folder("study", _study)
 SIMULATION = Folder("simulation", lambda _: _files(_SIMULATED))
 RUN = Folder("run", _run)
-_UNFINISHED = "(trials|outcomes).tsv search.safetensors (checkpoint|weights|posterior|regression|search).tmp"
-TRAINING = Folder(None, lambda _: {**_run({"method": "vader"}), **_files(_UNFINISHED)})
+_UNFINISHED = (
+    "(trials|outcomes|sharing).tsv search.safetensors (checkpoint|weights|posterior|regression|search).tmp"
+)
+_OF_TRAINING = {**_run({"method": "vader"}), **_files(_UNFINISHED)}
+TRAINING = Folder(None, lambda _: {**_OF_TRAINING, r"traits/\w+": Folder(None, lambda _: _OF_TRAINING)})
 COMPARISON = Folder("comparison", _comparison)
 FIGURES = Folder("figures", lambda _: _files(_REPORTED))
 
@@ -156,15 +173,18 @@ SPLIT = File(
 
 SCORES = File(
     "vader-core predict",
-    table("IID score ... percentile coverage split ..."),
-    [_tsv("incidence", "age incidence mortality baseline_hazard ..."), _tsv("leakage", "IID searched ...")],
+    table("IID( trait)? score ... percentile coverage split ..."),
+    [
+        _tsv("incidence", "age( trait)? incidence mortality baseline_hazard ..."),
+        _tsv("leakage", "IID( trait)? searched ..."),
+    ],
 )
 SCORING_FILE = File(
     "vader-core export", table("###PGS_CATALOG_SCORING_FILE_-_written_by_vader-core_export.*")
 )
 DARTH = File(
     "vader-core darth",
-    table(rf"IID( {_PLACE}-\d+)+"),
+    table(rf"IID( trait)?( {_PLACE}-\d+)+"),
     [Side(r"run\.json", marked(rb'\{"format": "vader-core darth run'), after_name=True)],
 )
 EVALUATION = File(

@@ -30,7 +30,7 @@ def identities(entries: Sequence[Entry], methods: Mapping[str, Method], split: S
         identity[entry.name] = dict(methods[entry.name].identity)
         for source in entry.sources:
             if (key := (source.name, entry.sumstats)) not in digests:
-                digests[key] = "".join(checksums(source.data, split, entry.sumstats).values())
+                digests[key] = "".join(checksums(source.data, [split], entry.sumstats).values())
             identity[entry.name][f"checksum of {source.name} and its people"] = digests[key]
     return identity
 
@@ -110,7 +110,7 @@ def as_fitted(entry: Entry, split: Split, runs: Path) -> MethodFits:
     fits = []
     for source in entry.sources:
         run = open_run(runs / entry.name / source.name)
-        digests = checksums(source.data, split)
+        digests = checksums(source.data, [split])
         del digests["variants_checksum"]  # it covers --sumstats too, and scoring checks the variants
         if not digests.items() <= run.manifest["checksums"].items():
             raise InputError(

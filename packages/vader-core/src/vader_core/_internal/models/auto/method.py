@@ -65,6 +65,9 @@ def _regression(
         posterior, job.data.dosages, sizes, standardisation, job.split, settings, job.world, job.effort
     )
     facts = {"gwas": posterior.gwas} if posterior.gwas else {}
+    if job.shared:
+        facts["borrowed"] = round(posterior.borrowed.item(), 4)
+        log.info("Other traits give %.0f%% of the additive score.", 100 * facts["borrowed"])
     steps.save(
         REGRESSION,
         model.state_dict() | vars(scores),

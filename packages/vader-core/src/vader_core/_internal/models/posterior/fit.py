@@ -13,7 +13,7 @@ from ...data.dosages import Labelled, Standardisation
 from ...network.world import World
 from .blocks import Design, make_design
 from .gibbs import Chain
-from .gwas import Evidence, Gwas, weigh
+from .gwas import Gwas, weigh
 from .mixture import Mixture
 from .packed import STEPS, dot, pack
 from .tags import Tags, find_tags
@@ -61,7 +61,8 @@ def fit_posteriors(
     widest = _WIDEST if any(gwas for _, gwas in traits) else _WIDEST_ALONE
     chains = max(chains, world.size)
     order = sorted(range(len(traits)), key=lambda i: (len(traits[i][0]), traits[i][0].rows.tobytes()))
-    together, posteriors, last = max(1, CHAINS // chains), {}, None
+    posteriors: dict[int, Posterior] = {}
+    together, last = max(1, CHAINS // chains), None
     for start in range(0, len(order), together):
         samplers = {}
         for number in order[start : start + together]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...data.dosages import Labelled, Standardisation, blocks
+from ...network.world import World
 from .fit import Posterior
 from .gwas import Gwas
 
@@ -25,6 +26,7 @@ class Traits:
     people: Sequence[Labelled]
     dosages: np.ndarray
     training: Standardisation
+    world: World
 
     def fit(self, gwas: Gwas | None, fit_each: FitEach) -> tuple[list[Posterior], np.ndarray]:
         """Each trait's posterior, and the correlations of their scores."""
@@ -105,11 +107,11 @@ class Traits:
 
     def _sum(self, trait: int, weights: np.ndarray) -> tuple[Posterior, np.ndarray]:
         """The posterior and everyone's score, as a weighted sum of the traits'."""
-        own, used, scores = self._posteriors[trait], np.flatnonzero(weights), weights @ self._scores
+        own, used, scores = self._posteriors[trait], np.flatnonzero(weights).tolist(), weights @ self._scores
         if len(used) == 1:
             return own, self._scores[trait]
-        effects = sum(weights[k] * self._posteriors[k].effects for k in used)
-        variances = sum((weights[k] * self._posteriors[k].errors) ** 2 for k in used)
+        effects = np.sum([weights[k] * self._posteriors[k].effects for k in used], axis=0)
+        variances = np.sum([(weights[k] * self._posteriors[k].errors) ** 2 for k in used], axis=0)
         parts = weights**2 * self._scores.var(axis=1) + 1e-300 * (weights != 0)
         return replace(
             own,
@@ -127,9 +129,9 @@ class Traits:
     def _score(self, rows: np.ndarray, effects: np.ndarray) -> np.ndarray:
         """Rows of `effects` × people."""
         weights = (effects * self.training.sd).T.astype(np.float32)
-        return np.concatenate(
-            [self.training.apply(block) @ weights for block in blocks(self.dosages, rows)]
-        ).T
+        parts = [self.training.apply(block) @ weights for block in blocks(self.dosages, rows)]
+        # The first process's, since on unlike machines rounding could lead to other choices.
+        return self.world.total(np.concatenate(parts).T.astype(np.float64, order="C") * self.world.leads)
 
 
 def _tiers(sizes: Sequence[int]) -> list[list[int]]:

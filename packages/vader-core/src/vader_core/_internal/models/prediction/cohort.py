@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -59,6 +59,12 @@ class Request:
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "Request":
         return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
+
+    def for_trait(self, model: "Model") -> "Request":
+        """Among several traits, ages are only for those of age at onset."""
+        return (
+            self if model.calibration.hazards else replace(self, from_age=None, by_age=None, age_column=None)
+        )
 
     def coverage(self, model: "Model", data: Dataset) -> Coverage:
         allowed = self.allow_absent_chromosomes

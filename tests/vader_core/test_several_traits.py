@@ -1,0 +1,142 @@
+"""Several traits in one run."""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from polars.testing import assert_frame_equal
+
+import vader_core
+from patch_sets import TINY_AUTO, flags, write_patch_set, write_pheno
+from vader_core import Dataset, UserError
+from vader_core._internal.cli import main
+from vader_core._internal.data.split import Phenotypes, read_splits
+
+pytestmark = pytest.mark.slow
+
+PEOPLE, VARIANTS = 4000, 150
+TRAITS = ["plenty", "scarce", "ill/well", "other"]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """`scarce` and the disease have a genetic correlation of 0.9 with `plenty`, and `other` has none."""
+    folder, rng = tmp_path_factory.mktemp("traits"), np.random.default_rng(0)
+    dosages = rng.binomial(2, 0.5, (PEOPLE, VARIANTS)).astype(float)
+    common, *own = (dosages - 1).dot(rng.normal(0, (2 / VARIANTS) ** 0.5, (VARIANTS, 4))).T
+    genetic = {"plenty": common, "scarce": -0.9 * common + 0.44 * own[0], "other": own[2]}
+    genetic["ill/well"] = 0.9 * common + 0.44 * own[1]
+    traits = {name: values + rng.normal(size=PEOPLE) for name, values in genetic.items()}
+    split = np.resize(["train", "train", "train", "validation", "test"], PEOPLE)
+    traits["scarce"][(split == "train") & (np.arange(PEOPLE) >= 300)] = np.nan
+    traits["ill/well"] = np.where(rng.random(PEOPLE) < 0.2, np.nan, traits["ill/well"] > 1.5)
+    columns = {name: pl.Series(values).fill_nan(None) for name, values in traits.items()}
+    pheno = write_pheno(
+        folder / "pheno.tsv", **columns, split=split, age=rng.uniform(40, 70, PEOPLE).round(1)
+    )
+    patches = write_patch_set(folder / "patches", dosages, [10] * 15)
+    return SimpleNamespace(patches=patches, pheno=pheno, genetic=genetic, test=split == "test", folder=folder)
+
+
+def fit(study, trait, **options):
+    labels = {"pheno": study.pheno, "trait": trait, "split_column": "split"}
+    return vader_core.fit(study.patches, **labels, **TINY_AUTO | options)
+
+
+def accuracy(study, model, trait):
+    scores = model.traits.get(trait, model).predict(study.patches)["genetic_score"].to_numpy()
+    return np.corrcoef(scores[study.test], study.genetic[trait][study.test])[0, 1] ** 2
+
+
+@pytest.fixture(scope="module")
+def run(study):
+    words = [word for trait in TRAITS for word in ("--trait", trait)]
+    words += flags(pheno=study.pheno, split_column="split", output=study.folder / "run", **TINY_AUTO)
+    result = CliRunner().invoke(main, ["train", str(study.patches), *words], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return study.folder / "run"
+
+
+def test_traits_borrow_from_related_ones_and_not_from_others(study, run):
+    model = vader_core.load(run)
+    gains = {
+        trait: accuracy(study, model, trait) - accuracy(study, fit(study, trait), trait) for trait in TRAITS
+    }
+    assert gains["scarce"] > 0.25
+    assert gains["ill/well"] > 0.05
+    assert min(gains["plenty"], gains["other"]) > -0.01
+    correlations = {(first, second): r for first, second, r in model.tables["sharing"].rows()}
+    assert correlations["plenty", "scarce"] < -0.8
+    assert abs(correlations["plenty", "other"]) < 0.25
+    assert (
+        model.traits["other"].manifest["borrowed"] < 0.05 < 0.5 < model.traits["scarce"].manifest["borrowed"]
+    )
+
+
+def test_predict_and_darth_have_a_row_for_each_person_and_trait(study, run, tmp_path):
+    for step in vader_core.predict, vader_core.darth:
+        output = tmp_path / f"{step.__name__}.tsv"
+        step(run, study.patches, output=output)
+        table = step(run, study.patches, output=output, force=True)
+        assert table.columns[:2] == ["IID", "trait"]
+        assert len(table) == len(TRAITS) * PEOPLE == output.read_text().count("\n") - 1
+        for trait, folder in zip(TRAITS, ["plenty", "scarce", "ill_well", "other"], strict=True):
+            own = step(run / "traits" / folder, study.patches)
+            assert_frame_equal(table.filter(trait=trait).select(own.columns), pl.DataFrame(own))
+    scores = vader_core.predict(run, study.patches).group_by("trait", maintain_order=True).first()
+    assert scores["probability"].is_not_null().to_list() == [False, False, True, False]
+    assert scores["lower"].is_not_null().to_list() == [True, True, False, True]
+
+
+def test_what_needs_one_trait_names_its_run(study, run):
+    for call in (
+        lambda: vader_core.export(run),
+        lambda: vader_core.predict(run, study.patches, prevalence=0.1),
+    ):
+        with pytest.raises(UserError, match=r"several traits.*traits/plenty"):
+            call()
+    with pytest.raises(UserError, match="Only the default model"):
+        fit(study, TRAITS, regression=False)
+    with pytest.raises(UserError, match="each once"):
+        fit(study, ["other", "Other"])
+    with pytest.raises(UserError, match="TRAIT=COLUMN"):
+        fit(study, TRAITS, age_column="age")
+
+
+def test_nobody_trains_one_trait_and_validates_another(study):
+    data = Dataset.open(study.patches)
+    splits = read_splits([Phenotypes(study.pheno, trait) for trait in TRAITS], data.ids, seed=3, data=data)
+    training, validation = (
+        np.concatenate([getattr(s, part).rows for s in splits]) for part in ("train", "validation")
+    )
+    assert not np.isin(validation, training).any()
+    for split in splits:
+        assert len(split.validation) / len(split.train) == pytest.approx(0.25, abs=0.05)
+
+
+def test_an_interrupted_fit_resumes_to_the_same_model_and_one_trait_may_be_an_onset(
+    study, tmp_path, monkeypatch
+):
+    options = {
+        "pheno": study.pheno,
+        "trait": TRAITS[::2],
+        "age_column": "ill/well=age",
+        "split_column": "split",
+    }
+    whole = vader_core.fit(study.patches, **options, **TINY_AUTO)
+    whole.save(tmp_path / "saved")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("vader_core._internal.models.auto.method.fit_regression", lambda *_: sys.exit())
+        vader_core.train(study.patches, **options, **TINY_AUTO, output=tmp_path / "run")
+    with monkeypatch.context() as patch:
+        patch.delattr("vader_core._internal.models.several.Traits")
+        for _ in range(2):
+            vader_core.train(study.patches, **options, **TINY_AUTO, output=tmp_path / "run", resume=True)
+    table = whole.predict(study.patches, by_age=60)
+    assert table.group_by("trait", maintain_order=True).first()["by_age"].to_list() == [None, 60]
+    for name in "saved", "run":
+        assert vader_core.predict(tmp_path / name, study.patches, by_age=60).equals(table)
+    whole.save(tmp_path / "run", force=True)
