@@ -92,13 +92,19 @@ def split(genotypes: list[Path] | None, sample: Path | None, threads: int | None
     genoprep.split(genotypes=files, **given)
 
 
-@click.command()
+@click.command(cls=CohortCommand)
 @options.phenotypes()
 @options.column("--split-column", "Test only the people whom this column marks as train.")
 @options.covariates
-@options.output("FILE", "The table to write, in GWAS-SSF columns.")
+@options.output("FILE", "The table to write, in GWAS-SSF columns. λ and a QQ plot land beside it.")
 @options.number("--maf", "Test minor allele frequencies above this.", default=0.0)
+@options.switch("--plain", "Use a plain regression, which relatives and ancestry inflate.")
+@options.option("--relatedness", "Fit the model on these genotypes, if GENOTYPES are a part.", type=Files())
 @genotypes
-def gwas(genotypes: GenotypeFiles, **given: Any) -> None:
-    """Test each variant by logistic or linear regression, and write summary statistics."""
-    genoprep.gwas(genotypes, id_column=genotypes.id_column, **given)
+def gwas(genotypes: GenotypeFiles, relatedness: list[Path] | None, **given: Any) -> None:
+    """Test each variant in a logistic or linear mixed model, and write summary statistics.
+
+    The model allows for relatives and ancestry, and leaves out the chromosome of the variant that is tested.
+    """
+    whole = _reference(relatedness, None, genotypes) if relatedness else None
+    genoprep.gwas(genotypes, relatedness=whole, id_column=genotypes.id_column, **given)

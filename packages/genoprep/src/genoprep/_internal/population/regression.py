@@ -6,6 +6,7 @@ enough because the columns are made orthogonal first.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -66,6 +67,15 @@ class Design:
         ridge = np.r_[np.full(self.width, _RIDGE * self.n_people), _RIDGE]
         return matrices + np.diag(ridge)
 
+    def filled(self, genotypes: np.ndarray, called: np.ndarray) -> np.ndarray:
+        """What the columns leave of the genotypes among the called people, and 0 for the others."""
+        genotypes = genotypes * called
+        if self.width > 1:
+            matrices = self.information(called, genotypes)
+            coefficients = np.linalg.solve(matrices[:, :-1, :-1], matrices[:, :-1, -1:])[:, :, 0]
+            genotypes -= coefficients.astype(np.float32) @ self.columns * called
+        return genotypes
+
     def leverage(self, covariances: np.ndarray, genotypes: np.ndarray) -> np.ndarray:
         """xᵀCx for each variant and person."""
         last = covariances[:, -1] * np.r_[np.full(self.width, 2), 1]
@@ -78,12 +88,20 @@ class Design:
 
 
 @dataclass(frozen=True)
-class _Fit:
+class Fit:
     beta: np.ndarray  # NaN if there is no fit
     standard_error: np.ndarray
     neg_log_10_p_value: np.ndarray
     n: np.ndarray
     model: np.ndarray  # indexes MODELS
+
+
+class Model(Protocol):
+    @property
+    def design(self) -> Design: ...
+
+    def fit(self, dosages: np.ndarray, genotypes: np.ndarray, called: np.ndarray | None) -> Fit:
+        """`genotypes` are the `dosages` without what the covariates explain. `called` is None if all are."""
 
 
 class LinearModel:
@@ -93,44 +111,53 @@ class LinearModel:
         self.design = design
         residual = trait - design.exact @ trait @ design.exact / design.n_people
         self.scale = float(residual.std())
-        self._trait = (residual / (self.scale or 1)).astype(np.float32)
-        self._terms = np.vstack([design.columns * self._trait, self._trait**2])
+        self.trait = (residual / (self.scale or 1)).astype(np.float32)
+        self._terms = np.vstack([design.columns * self.trait, self.trait**2])
 
-    def fit(self, dosages: np.ndarray, genotypes: np.ndarray, called: np.ndarray | None) -> _Fit:
-        n = np.full(len(genotypes), float(self.design.n_people))
+    def sizes(self, n_variants: int, called: np.ndarray | None) -> np.ndarray:
+        if called is None:
+            return np.full(n_variants, float(self.design.n_people))
+        return called.sum(axis=1).astype(np.float64)
+
+    def fit(self, dosages: np.ndarray, genotypes: np.ndarray, called: np.ndarray | None) -> Fit:
+        n = self.sizes(len(genotypes), called)
         if called is None:
             variance = 1 / np.vecdot(genotypes, genotypes).astype(np.float64)
-            beta = variance * (genotypes @ self._trait)
+            beta = variance * (genotypes @ self.trait)
             unexplained = n - beta**2 / variance
         else:
-            n = called.sum(axis=1).astype(np.float64)
             covariances = np.linalg.inv(self.design.information(called, genotypes))
             sums = called @ self._terms.T
-            scores = np.column_stack([sums[:, :-1], (called * genotypes) @ self._trait]).astype(np.float64)
+            scores = np.column_stack([sums[:, :-1], (called * genotypes) @ self.trait]).astype(np.float64)
             coefficients = (covariances @ scores[:, :, None])[:, :, 0]
             beta, variance = coefficients[:, -1], covariances[:, -1, -1]
             unexplained = sums[:, -1] - np.vecdot(coefficients, scores)
         freedom = n - self.design.width - 1
         error = np.sqrt(variance * np.maximum(unexplained, 1e-6 * n) / np.where(freedom > 0, freedom, np.nan))
         log_p = neg_log_10_p_of_t(beta / error, freedom)
-        return _Fit(beta * self.scale, error * self.scale, log_p, n, np.full(len(n), MODELS.index("linear")))
+        return Fit(beta * self.scale, error * self.scale, log_p, n, np.full(len(n), MODELS.index("linear")))
 
 
 class LogisticModel:
     """Maximum likelihood, or Firth's penalised likelihood where that has no maximum; with Wald's test."""
 
     def __init__(self, design: Design, status: np.ndarray) -> None:
-        self.design, self._status = design, status.astype(np.float32)
-        self._classes = np.column_stack([self._status, 1 - self._status])
-        self._start = np.full(design.n_people, np.log(status.mean() / (1 - status.mean())), np.float32)
+        self.design, self.status = design, status.astype(np.float32)
+        self._classes = np.column_stack([self.status, 1 - self.status])
+        self.log_odds = np.full(design.n_people, np.log(status.mean() / (1 - status.mean())), np.float32)
         nothing = np.zeros((1, design.n_people), np.float32)
         coefficients, _ = self._newton(nothing, None, firth=False)
         self.covariates_separate = bool(np.isnan(coefficients).any())
         if self.covariates_separate:
             coefficients, _ = self._newton(nothing, None, firth=True)
-        self._start += design.predict(np.nan_to_num(coefficients), nothing)[0]
+        self.log_odds += design.predict(np.nan_to_num(coefficients), nothing)[0]
 
-    def fit(self, dosages: np.ndarray, genotypes: np.ndarray, called: np.ndarray | None) -> _Fit:
+    def sizes(self, n_variants: int, called: np.ndarray | None) -> np.ndarray:
+        """The effective sample sizes."""
+        people = self._classes.sum(axis=0, keepdims=True) if called is None else called @ self._classes
+        return np.broadcast_to(4 / (1 / people.astype(np.float64)).sum(axis=1), n_variants)
+
+    def fit(self, dosages: np.ndarray, genotypes: np.ndarray, called: np.ndarray | None) -> Fit:
         alt = dosages @ self._classes
         people = (np.ones_like(dosages[:1]) if called is None else called) @ self._classes
         # There is no maximum if the cases, or the controls, lack an allele.
@@ -142,10 +169,10 @@ class LogisticModel:
                 own = None if called is None else _take(called, rows)
                 coefficients, variance[rows] = self._newton(_take(genotypes, rows), own, firth=penalised)
                 beta[rows], firth[rows] = coefficients[:, -1], penalised
-        n = np.broadcast_to(4 / (1 / people.astype(np.float64)).sum(axis=1), beta.shape)
+        n = self.sizes(len(genotypes), called)
         error = np.where(n > 0, np.sqrt(variance), np.nan)
         log_p = -(log_ndtr(-abs(beta / error)) + np.log(2)) / np.log(10)
-        return _Fit(beta, error, log_p, n, np.where(firth, MODELS.index("firth"), MODELS.index("logistic")))
+        return Fit(beta, error, log_p, n, np.where(firth, MODELS.index("firth"), MODELS.index("logistic")))
 
     def _newton(
         self, genotypes: np.ndarray, called: np.ndarray | None, *, firth: bool
@@ -154,12 +181,12 @@ class LogisticModel:
         design, active = self.design, np.arange(len(genotypes))
         coefficients = np.zeros((len(active), design.width + 1))
         variance = np.full(len(active), np.nan)
-        log_odds = self._start[None]
+        log_odds = self.log_odds[None]
         for _ in range(_FIRTH_STEPS if firth else _STEPS):
             risk = np.exp(-log_odds)
             risk += 1
             np.reciprocal(risk, out=risk)
-            weights, residuals = risk * (1 - risk), self._status - risk
+            weights, residuals = risk * (1 - risk), self.status - risk
             if called is not None:
                 weights, residuals = weights * called, residuals * called
             weights, residuals, _ = np.broadcast_arrays(weights, residuals, genotypes)
@@ -191,7 +218,7 @@ class LogisticModel:
         return coefficients, variance
 
 
-def associate(model: LinearModel | LogisticModel, dosages: np.ndarray, *, maf: float = 0) -> pl.DataFrame:
+def associate(model: Model, dosages: np.ndarray, *, maf: float = 0) -> pl.DataFrame:
     """Test each row of float32 `dosages`. `status` is null for a variant with a result, else the reason."""
     n_chunks = min(max(dosages.size // _CHUNK_GENOTYPES, 1), max(len(dosages), 1))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -203,7 +230,7 @@ def associate(model: LinearModel | LogisticModel, dosages: np.ndarray, *, maf: f
     )
 
 
-def _associate(model: LinearModel | LogisticModel, dosages: np.ndarray, maf: float) -> dict[str, np.ndarray]:
+def _associate(model: Model, dosages: np.ndarray, maf: float) -> dict[str, np.ndarray]:
     design, called = model.design, None
     lowest = np.fmin.reduce(dosages, axis=1)
     highest = np.fmax.reduce(dosages, axis=1)

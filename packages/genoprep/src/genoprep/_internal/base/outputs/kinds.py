@@ -115,7 +115,11 @@ _MATCHES = _tsv("outcomes", "line id given variant match status dropped_in")
 
 SUMSTATS = File("genoprep sumstats", table(_CLEAN_SSF), [_tsv("outcomes", "line id status")])
 HARMONIZED = File("genoprep harmonize", table(f"{_SSF} variant{_PEOPLE}"), [_MATCHES])
-GWAS = File("genoprep gwas", table(f"{_SSF} variant model{_PEOPLE}"), [_STATUSES])
+GWAS = File(
+    "genoprep gwas",
+    table(f"{_SSF} variant model{_PEOPLE}"),
+    [_STATUSES, _tsv("summary", "trait method people variants lambda ..."), _figures("qq")],
+)
 LIFTED = File(
     "genoprep liftover",
     table(
