@@ -87,7 +87,7 @@ class Scan:
 
 
 def fit_mixed_model(null: NullModel, cohort: Cohort, relatedness: Cohort | None) -> MixedModel | None:
-    """On the variants of `relatedness`, or else of `cohort`. None, and a message, if it cannot or need not."""
+    """On the variants of `relatedness`, or else of `cohort`. None if none can or need be fitted."""
     ids, source = cohort.samples["IID"][null.people], relatedness or cohort
     people = _places(ids, relatedness) if relatedness else null.people
     if len(ids) < _FEWEST_PEOPLE + null.regression.design.width:
@@ -107,8 +107,8 @@ def fit_mixed_model(null: NullModel, cohort: Cohort, relatedness: Cohort | None)
         )  # fmt: skip
     ranks = ids.rank("ordinal").to_numpy() - 1
     structure = Structure.find(panel, ranks)
-    n_axes = structure.axes.shape[1]
-    model = MixedModel(null.with_covariates(structure.axes), panel, structure, ranks)
+    n_axes = (axes := structure.axes_for(null.residuals)).shape[1]
+    model = MixedModel(null.with_covariates(axes), panel, structure, ranks)
     if model.is_plain and not (null.is_binary or n_axes):
         log.info("People with like genomes are no more alike in the trait, so no mixed model is needed.")
         return None

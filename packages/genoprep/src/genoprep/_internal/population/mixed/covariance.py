@@ -5,9 +5,9 @@ Vectors are people × columns, and lie where the covariates have been taken out.
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from ...base.errors import UserError
+from .low_rank import LowRank
 from .panel import Panel
 from .structure import MANY_PEOPLE, Structure, orthonormal
 
@@ -26,23 +26,21 @@ class Covariance:
         self.columns = orthonormal(columns * self.weights)
         self.variances = np.array([0, 0, 1.0])
         # Twice, since the first round magnifies what is left of the covariates.
-        self.basis = orthonormal(self.adjusted(orthonormal(self.adjusted(structure.basis * self.weights))))
-        loadings = panel.loadings(self.basis * self.weights)
-        regions = (loadings[panel.region == region] for region in range(panel.regions.count))
-        self._genome_in_basis = np.stack([own.T @ own for own in regions])
-        self._relatives_in_basis = self.basis.T @ self._relatives_times(self.basis)
+        self._basis = orthonormal(self.adjusted(orthonormal(self.adjusted(structure.basis * self.weights))))
+        self._images = self._parts(self._basis)[:NOISE]
 
     def adjusted(self, vectors: np.ndarray) -> np.ndarray:
         """Without what the covariates explain."""
         return (vectors - self.columns @ (self.columns.T @ vectors)).astype(np.float32)
 
-    def whitener(self, region: int = -1) -> np.ndarray:
-        """W such that WᵀW inverts V within the basis. By default no region is left out."""
-        shares = self.panel.shares(self.panel.regions.kept)[:, region]
-        genome = np.tensordot(shares, self._genome_in_basis, 1)
-        parts = genome, self._relatives_in_basis, np.eye(len(genome))
-        matrix = sum(variance * part for variance, part in zip(self.variances, parts, strict=True))
-        return solve_triangular(np.linalg.cholesky(matrix), parts[NOISE], lower=True).astype(np.float32)
+    def approximate(self, region: int = -1) -> LowRank:
+        """V's first two parts, without `region`. By default none is left out."""
+        (genome, relatives), left_out = self._images, ~self.panel.regions.kept[self.panel.region, region]
+        if share := float(left_out.mean()):
+            own = self._genome_times(self._basis, panel=self.panel.filter(left_out))
+            genome = (genome - share * own) / max(1 - share, 1e-3)
+        first, second = self.variances[:NOISE].astype(np.float32)
+        return LowRank(self._basis, first * genome + second * relatives)
 
     def solve(
         self, vectors: np.ndarray, regions: np.ndarray | None = None, start: np.ndarray | None = None
@@ -51,13 +49,10 @@ class Covariance:
         if not self.variances[:NOISE].any():
             return vectors / np.float32(self.variances[NOISE])
         kept = None if regions is None else self.panel.regions.kept[:, regions]
-        whitener, elsewhere = self.whitener(), np.float32(1 / self._mean_variance_outside_basis())
-
-        def preconditioned(residual: np.ndarray) -> np.ndarray:
-            within = self.basis.T @ residual
-            change = whitener.T @ (whitener @ within) - elsewhere * within
-            return self.adjusted(elsewhere * residual + self.basis @ change)
-
+        outside = (
+            self.panel.n_people - np.einsum("kij,ij->k", self._images, self._basis)
+        ) / self.panel.n_people
+        directions = self.approximate().directions(self.variances @ [*outside.clip(0), 1])
         solution = np.zeros_like(vectors) if start is None else start.copy()
         residual = vectors.copy() if start is None else vectors - self._times(start, kept)
         enough = _TOLERANCE**2 * _dot(vectors, vectors) + 1e-20
@@ -65,7 +60,7 @@ class Covariance:
         for _ in range(_MOST_ITERATIONS):
             if (_dot(residual, residual) <= enough).all():
                 return solution
-            size = _dot(residual, guess := preconditioned(residual))
+            size = _dot(residual, guess := self.adjusted(residual - directions @ (directions.T @ residual)))
             direction = guess + size / previous * direction
             step = size / _dot(direction, change := self._times(direction, kept)).clip(1e-30)
             solution += step * direction
@@ -110,8 +105,10 @@ class Covariance:
         product = noise * vectors + relatives * self._relatives_times(vectors)
         return product + genome * self._genome_times(vectors, kept) if genome else product
 
-    def _genome_times(self, vectors: np.ndarray, kept: np.ndarray | None = None) -> np.ndarray:
-        return self.adjusted(self.weights * self.panel.times(self.weights * vectors, kept))
+    def _genome_times(
+        self, vectors: np.ndarray, kept: np.ndarray | None = None, panel: Panel | None = None
+    ) -> np.ndarray:
+        return self.adjusted(self.weights * (panel or self.panel).times(self.weights * vectors, kept))
 
     def _relatives_times(self, vectors: np.ndarray) -> np.ndarray:
         if self._relatives is None:
@@ -119,15 +116,6 @@ class Covariance:
         return self.adjusted(
             self.weights * (self._relatives @ (self._relatives.T @ (self.weights * vectors)))
         )
-
-    def _mean_variance_outside_basis(self) -> float:
-        n_people, rank = self.basis.shape
-        within = (
-            np.trace(self._genome_in_basis.sum(axis=0)) / len(self.panel),
-            np.trace(self._relatives_in_basis),
-        )
-        outside = (n_people - np.array(within)) / max(n_people - rank, 1)
-        return float(self.variances @ [*outside.clip(0, 1), 1])
 
 
 def _bounded_step(slopes: np.ndarray, gaps: np.ndarray, least: np.ndarray) -> np.ndarray:

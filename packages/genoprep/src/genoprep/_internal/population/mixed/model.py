@@ -1,10 +1,11 @@
 """The test of a variant g against a trait y with the covariance V: its effect is gᵀPy / gᵀPg.
 
-Py is solved once for each region. gᵀPg is exact within a basis, and a multiple of g's square outside it.
+Py is solved once for each region. gᵀPg comes from a form of V that has low rank.
 A binary trait enters as the Pearson residuals of its logistic regression, so effects are log odds ratios.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,8 @@ from .covariance import NOISE, Covariance
 from .panel import Panel
 from .structure import Structure
 
-_GAUGES = 24  # variants for which gᵀPg is solved, to find the multiple
+_GAUGES, _GAUGE_STEPS = (3, 6), 8  # regions, and variants in each
+_CACHE_BYTES = 2**28
 _NORMAL_Z, _LINEAR_REACH = 2, 0.2  # within either, as a z-score or in log odds, a score is taken as normal
 
 
@@ -25,41 +27,31 @@ class MixedModel:
         self, null: LinearModel | LogisticModel, panel: Panel, structure: Structure, ranks: np.ndarray
     ) -> None:
         """`null` has the axes of ancestry among its covariates."""
-        self.null, self.design, self.regions = null, null.design, panel.regions
+        self.null, self.regions = null, panel.regions
         if isinstance(null, LogisticModel):
             self.risks = expit(null.log_odds).clip(1e-6, 1 - 1e-6)
             sd = np.sqrt(self.risks * (1 - self.risks))
             self.unit = float(np.mean(sd**2) ** -0.5)
-            trait, weights = (null.status - self.risks) / sd, sd * self.unit
+            trait, self.weights = (null.status - self.risks) / sd, sd * self.unit
         else:
-            self.unit, trait, weights = null.scale, null.trait, np.ones(panel.n_people)
-        covariance = Covariance(panel, structure, self.design.columns.T, weights)
+            self.unit, trait, self.weights = null.scale, null.trait, np.ones_like(null.trait)
+        covariance = Covariance(panel, structure, null.design.columns.T, self.weights)
         trait = covariance.adjusted(trait[:, None])
         covariance.fit(trait, ranks)
-        self.variances = covariance.variances
-        self.weights, self.width = covariance.weights[:, 0], covariance.columns.shape[1]
-        self.directions = np.hstack([covariance.columns, covariance.basis]) * covariance.weights
+        self.variances, self.width = covariance.variances, covariance.columns.shape[1]
+        self.covariates = covariance.columns * covariance.weights
 
-        rows, every = np.arange(_GAUGES), np.arange(self.regions.count + 1)  # a panel's order is random
-        calls = panel.calls(rows).T
-        gauges = covariance.adjusted((calls - calls.mean(axis=0)) / panel.sd[rows] * covariance.weights)
-        known = np.hstack([trait.repeat(len(every), axis=1), gauges])
-        of_trait, of_gauges = np.hsplit(
-            covariance.solve(known, np.r_[every, panel.region[rows]]), [len(every)]
-        )
-        whiteners = [covariance.whitener(region) for region in every]
-        within = gauges.T @ covariance.basis
-        exact = sum(
-            np.square(whiteners[region] @ own).sum()
-            for region, own in zip(panel.region[rows], within, strict=True)
-        )
-        outside = np.square(gauges - covariance.basis @ within.T).sum()
-        self.multiple = float(max(np.sum(gauges * of_gauges) - exact, 0) / (outside + 1e-4 * gauges.size))
-        squares = (trait[:, 0] @ of_trait).astype(np.float64)
-        self._without = [
-            _Without(self, self.design, of_trait[:, i] * self.weights, whiteners[i], squares[i], squares[-1])
-            for i in every
-        ]
+        every = np.arange(self.regions.count + 1)
+        solved = covariance.solve(trait.repeat(len(every), axis=1), every)
+        self.squares = (trait[:, 0] @ solved).astype(np.float64)  # yᵀPy, by the region left out
+        self.residuals = solved.T * self.weights
+        self.noise = _effective_noise(covariance)
+
+        @lru_cache(max(_CACHE_BYTES // structure.basis.nbytes, 2))
+        def directions(region: int) -> np.ndarray:
+            return covariance.approximate(region).directions(self.noise) * covariance.weights
+
+        self.directions = directions
 
     @property
     def is_plain(self) -> bool:
@@ -70,7 +62,7 @@ class MixedModel:
         regions = self.regions.of(variants)
         starts = np.flatnonzero(np.diff(regions)) + 1
         runs = zip(regions[np.r_[0, starts]], np.split(dosages, starts), strict=True)
-        return pl.concat(associate(self._without[region], own, maf=maf) for region, own in runs)
+        return pl.concat(associate(_Without(self, region), own, maf=maf) for region, own in runs)
 
 
 @dataclass(frozen=True)
@@ -78,40 +70,57 @@ class _Without:
     """The model with one region left out."""
 
     model: MixedModel
-    design: Design
-    residuals: np.ndarray  # SPy
-    whitener: np.ndarray
-    squares: float  # yᵀPy
-    whole_squares: float  # the same with no region left out
+    region: int
+
+    @property
+    def design(self) -> Design:
+        return self.model.null.design
 
     def fit(self, dosages: np.ndarray, genotypes: np.ndarray, called: np.ndarray | None) -> Fit:
         model = self.model
         if called is not None:
             genotypes = self.design.filled(genotypes, called)
-        covariates, within = np.hsplit(genotypes @ model.directions, [model.width])
+        covariates, shared = genotypes @ model.covariates, genotypes @ model.directions(self.region)
         spread = np.square(genotypes) @ model.weights**2 - np.vecdot(covariates, covariates)
-        outside, white = (spread - np.vecdot(within, within)).clip(0), within @ self.whitener.T
-        information = (np.vecdot(white, white) + model.multiple * outside).astype(np.float64)
-        beta = genotypes @ self.residuals / information
-        n = model.null.sizes(len(genotypes), called)
+        information = (
+            np.maximum(spread - np.vecdot(shared, shared), 1e-5 * spread).astype(np.float64) / model.noise
+        )
+        beta = genotypes @ model.residuals[self.region] / information
+        n, squares = model.null.sizes(len(genotypes), called), model.squares[self.region]
         if isinstance(model.null, LinearModel):
             freedom = np.where(n > model.width + 1, self.design.n_people - model.width - 1, np.nan)
-            unexplained = np.maximum(self.squares - beta**2 * information, 1e-3 * self.squares)
-            error = np.sqrt(unexplained / freedom / information)
-            log_p = neg_log_10_p_of_t(beta / error, freedom)
-            return Fit(
-                beta * model.unit, error * model.unit, log_p, n, np.full(len(n), MODELS.index("linear"))
+            error = np.sqrt(
+                np.maximum(squares - beta**2 * information, 1e-3 * squares) / freedom / information
             )
-        error = np.where(n > 0, np.sqrt(self.squares / self.whole_squares / information), np.nan) * model.unit
+            log_p, kind = neg_log_10_p_of_t(beta / error, freedom), MODELS.index("linear")
+            return Fit(beta * model.unit, error * model.unit, log_p, n, np.full(len(n), kind))
+
+        error = np.where(n > 0, np.sqrt(squares / model.squares[-1] / information), np.nan) * model.unit
         beta *= model.unit
         log_p = log_ndtr(-abs(beta / error)) + np.log(2)
         rows = np.flatnonzero(abs(beta / error) > _NORMAL_Z)
         rows = rows[abs(beta[rows]) * abs(genotypes[rows]).max(axis=1) > _LINEAR_REACH]
-        if len(rows):
-            # The tail is that of the same z-score in unrelated people.
-            own = genotypes[rows] - covariates[rows] @ model.directions[:, : model.width].T / model.weights**2
+        if len(rows):  # their tails are those of the same z-scores in unrelated people
+            own = genotypes[rows] - covariates[rows] @ model.covariates.T / model.weights**2
             sd = np.sqrt(spread[rows]) / model.unit
             effects, log_p[rows] = saddlepoint.two_sided(own, model.risks, beta[rows] / error[rows] * sd)
             beta[rows] = effects * sd * error[rows]
             error[rows] = abs(beta[rows] / ndtri_exp(log_p[rows] - np.log(2)))
         return Fit(beta, error, -log_p / np.log(10), n, np.full(len(n), MODELS.index("logistic")))
+
+
+def _effective_noise(covariance: Covariance) -> float:
+    """The noise that stands in best for all that the low rank lacks: it gives some variants their true gᵀPg."""
+    panel, (n_regions, n_each) = covariance.panel, _GAUGES
+    regions = list(dict.fromkeys(panel.region[: 10 * n_regions]))[:n_regions]  # a panel's order is random
+    rows = np.concatenate([np.flatnonzero(panel.region == region)[:n_each] for region in regions])
+    calls = panel.calls(rows).T
+    gauges = covariance.adjusted((calls - calls.mean(axis=0)) / panel.sd[rows] * covariance.weights)
+    exact, squares = np.sum(gauges * covariance.solve(gauges, panel.region[rows])), np.sum(gauges**2)
+    parts = [(covariance.approximate(region), gauges[:, panel.region[rows] == region]) for region in regions]
+    noise = float(covariance.variances[NOISE])
+    for _ in range(_GAUGE_STEPS if exact > 0 else 0):
+        noise = float(
+            (squares - sum(np.sum(part.directions(noise, own) ** 2) for part, own in parts)) / exact
+        )
+    return noise

@@ -4,7 +4,7 @@ That matrix, K, is ZᵀZ / m for m standardised variants Z. It is never formed, 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -42,20 +42,20 @@ class Panel:
     def calls(self, rows: slice | np.ndarray) -> np.ndarray:
         return _CALLS.take(self.codes[rows], mode="clip").view(np.float32)[:, : self.n_people]
 
+    def filter(self, rows: np.ndarray) -> "Panel":
+        return replace(self, codes=self.codes[rows], sd=self.sd[rows], region=self.region[rows])
+
     def map(self, function: Callable[[slice, np.ndarray], T]) -> Iterator[T]:
         """`function(rows, calls)` for consecutive rows."""
         step = int(np.clip(_CHUNK_GENOTYPES // self.n_people, *_CHUNK_ROWS))
         parts = (slice(start, start + step) for start in range(0, len(self), step))
         return ordered_map(lambda rows: function(rows, self.calls(rows)), parts, self.threads)
 
-    def shares(self, kept: np.ndarray) -> np.ndarray:
-        """The weight of a variant of each region (rows) in the K of those that a column of `kept` marks."""
-        sizes = np.bincount(self.region, minlength=self.regions.count)
-        return (kept / (sizes @ kept).clip(1)).astype(np.float32)
-
     def times(self, vectors: np.ndarray, kept: np.ndarray | None = None) -> np.ndarray:
-        """K times `vectors`, which are people × columns; with `kept`, each column has its own K."""
-        shares = self.shares(self.regions.kept[:, -1:] if kept is None else kept)
+        """K times `vectors`, which are people × columns; or for each, the K of the regions that `kept` marks."""
+        kept = self.regions.kept[:, -1:] if kept is None else kept
+        sizes = np.bincount(self.region, minlength=self.regions.count) @ kept
+        shares = (kept / sizes.clip(1)).astype(np.float32)
         vectors = _centred(vectors)
 
         def product(rows: slice, calls: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ MANY_PEOPLE = 8000  # beyond this, rough sums are precise enough
 _SKETCH_ROWS = 1024
 _MOST_AXES, _LEADING, _WIDE_BASIS = 10, 32, 512
 _FEW_DIMENSIONS = 2000  # independent variants
-_DISTINCT, _SHARED = 3, 0.6
+_DISTINCT, _SHARED = 3, 0.6  # in units of an eigenvalue, and of its square
+_FAINT, _ASSOCIATED_Z = 0.01, 4  # an axis' share of the genotypes' variance; its test against the trait
 _LEAST_LIKENESS, _MOST_RELATIVES = 0.15, 100  # a correlation of genotypes; a number per person, on average
 _FEWEST_TO_TELL = 500  # variants
 _LEAST_WEIGHT = 0.003  # as if one person in fifty had a sibling
@@ -27,6 +28,7 @@ class Structure:
     """Arrays are people × columns."""
 
     axes: np.ndarray  # of ancestry
+    faint_axes: np.ndarray  # of ancestry or of chance
     basis: np.ndarray  # spans the directions in which K is far from constant
     relatives: sparse.csr_array | None  # A, with rows of length one; AAᵀ is what relatives have in common
 
@@ -37,16 +39,19 @@ class Structure:
         values, vectors = np.linalg.eigh((sketch @ sketch.T).astype(np.float64))
         values, vectors = values[::-1], vectors[:, ::-1].astype(np.float32)
         leading = orthonormal(sketch.T @ vectors[:, :_LEADING])
-        for _ in range(2):
+        for _ in range(5 if panel.n_people <= MANY_PEOPLE else 2):
             leading = orthonormal(panel.times(leading))
-        axes, basis = _ancestry_axes(panel, leading), leading
-        rest = values[_MOST_AXES:]
-        if rest @ rest / rest.sum() ** 2 > 1 / _FEW_DIMENSIONS + 1 / len(sketch) + 1 / panel.n_people:
-            basis = orthonormal(panel.times(orthonormal(sketch.T @ vectors[:, :_WIDE_BASIS])))
-        if len(panel) < _FEWEST_TO_TELL:
-            return cls(axes, basis, None)
+        (axes, faint), rest = _ancestry_axes(panel, leading), values[_MOST_AXES:]
+        is_narrow = rest @ rest / rest.sum() ** 2 < 1 / _FEW_DIMENSIONS + 1 / len(sketch) + 1 / panel.n_people
+        basis = leading if is_narrow else orthonormal(sketch.T @ vectors[:, :_WIDE_BASIS])
         sketch -= sketch @ axes @ axes.T
-        return cls(axes, basis, _relatives(sketch, ranks, panel.threads))
+        relatives = _relatives(sketch, ranks, panel.threads) if len(panel) >= _FEWEST_TO_TELL else None
+        return cls(axes, faint, basis, relatives)
+
+    def axes_for(self, residuals: np.ndarray) -> np.ndarray:
+        """Those that are to be covariates of a trait: the clear ones, and the faint ones that it follows."""
+        z = residuals @ self.faint_axes / np.sqrt(np.mean(residuals**2))
+        return np.hstack([self.axes, self.faint_axes[:, abs(z) > _ASSOCIATED_Z]])
 
 
 def orthonormal(vectors: np.ndarray) -> np.ndarray:
@@ -69,19 +74,20 @@ def _sketch(panel: Panel) -> np.ndarray:
     return sketch
 
 
-def _ancestry_axes(panel: Panel, leading: np.ndarray) -> np.ndarray:
-    """The principal components that stand out and show in both halves of the genome, as local LD does not."""
+def _ancestry_axes(panel: Panel, leading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The principal components that show in both halves of the genome, as local LD does not.
+
+    First come those that stand out from the last of the `leading`, and then the fainter ones.
+    """
     loadings = panel.loadings(leading).astype(np.float64)
     values, turn = np.linalg.eigh(loadings.T @ loadings / len(panel))
-    distinct = np.flatnonzero(values > _DISTINCT * values[0])[-_MOST_AXES:]
-    axes = leading @ turn[:, distinct].astype(np.float32)
-    if not len(distinct):
-        return axes
+    last, values, axes = values[0], values[-_MOST_AXES:], leading @ turn[:, -_MOST_AXES:].astype(np.float32)
     sizes = np.bincount(panel.region, minlength=panel.regions.count).cumsum()
     first = np.arange(len(sizes)) <= abs(sizes - len(panel) / 2).argmin()
     halves = np.column_stack([first, panel.regions.kept[:, :-1][:, first].all(axis=1)])
-    one, other = np.hsplit(panel.times(np.tile(axes, 2), halves.repeat(len(distinct), axis=1)), 2)
-    return axes[:, np.vecdot(one, other, axis=0) > _SHARED * values[distinct] ** 2]
+    one, other = np.hsplit(panel.times(np.tile(axes, 2), halves.repeat(len(values), axis=1)), 2)
+    shared, distinct = np.vecdot(one, other, axis=0) > _SHARED * values**2, values > _DISTINCT * last
+    return axes[:, shared & distinct], axes[:, shared & ~distinct & (values < _FAINT * panel.n_people)]
 
 
 def _relatives(sketch: np.ndarray, ranks: np.ndarray, threads: int) -> sparse.csr_array | None:
