@@ -17,7 +17,7 @@ from ..genome.outcomes import KEPT, count_outcomes, report
 from ..genotypes.cohort import Cohort
 from ..genotypes.readers.base import Block, in_chunks
 from .inflation import PValues
-from .mixed.covariance import GENOME, RELATIVES
+from .mixed.covariance import GENOME, GROUPS, RELATIVES
 from .mixed.model import MixedModel
 from .mixed.panel import FEWEST_VARIANTS, draw_panel
 from .mixed.structure import Structure
@@ -59,7 +59,7 @@ class Scan:
     def summary(self, p_values: PValues) -> pl.DataFrame:
         """One row, which is also logged."""
         inflation = f"λ = {p_values.inflation:.2f}"
-        shares = self.mixed.variances / self.mixed.variances.sum() if self.mixed else [None, None]
+        shares = self.mixed.variances / self.mixed.variances.sum() if self.mixed else [None] * 4
         if not p_values.are_inflated:
             log.info("Genomic inflation: %s.", inflation)
         elif not self.mixed or self.mixed.regions.lone or self.mixed.is_plain:
@@ -81,6 +81,7 @@ class Scan:
             "variants": len(p_values),
             "lambda": round(p_values.inflation, 3),
             "genome_share": shares[GENOME],
+            "groups_share": shares[GROUPS],
             "relatives_share": shares[RELATIVES],
         }
         return pl.DataFrame([row]).with_columns(pl.col("^.*_share$").cast(pl.Float64).round(3))
@@ -107,15 +108,15 @@ def fit_mixed_model(null: NullModel, cohort: Cohort, relatedness: Cohort | None)
         )  # fmt: skip
     ranks = ids.rank("ordinal").to_numpy() - 1
     structure = Structure.find(panel, ranks)
-    n_axes = (axes := structure.axes_for(null.residuals)).shape[1]
-    model = MixedModel(null.with_covariates(axes), panel, structure, ranks)
+    n_axes = structure.axes.shape[1]
+    model = MixedModel(null.with_covariates(structure.axes), panel, structure, ranks)
     if model.is_plain and not (null.is_binary or n_axes):
         log.info("People with like genomes are no more alike in the trait, so no mixed model is needed.")
         return None
     shares = 100 * model.variances / model.variances.sum()
     log.info(
-        "Beside the covariates and %d axes of ancestry, %s variants explain %.0f%% of the variance, and "
-        "close kinship %.0f%%.", n_axes, f"{len(panel):,}", shares[GENOME], shares[RELATIVES],
+        "Beyond the covariates and %d axes of ancestry, %s variants explain %.0f%% of the variance, groups "
+        "%.0f%% and close kinship %.0f%%.", n_axes, f"{len(panel):,}", *shares[[GENOME, GROUPS, RELATIVES]],
     )  # fmt: skip
     return model
 

@@ -27,10 +27,6 @@ class NullModel:
     def is_binary(self) -> bool:
         return isinstance(self.regression, LogisticModel)
 
-    @property
-    def residuals(self) -> np.ndarray:
-        return self.regression.design.residuals(self.values)
-
     def with_covariates(self, columns: np.ndarray) -> LinearModel | LogisticModel:
         if not columns.size:
             return self.regression

@@ -44,9 +44,6 @@ class Design:
             return None
         return np.concatenate([column * self.columns[i:] for i, column in enumerate(self.columns)])
 
-    def residuals(self, values: np.ndarray) -> np.ndarray:
-        return values - self.exact @ values @ self.exact / self.n_people
-
     def project(self, values: np.ndarray, genotypes: np.ndarray) -> np.ndarray:
         """Xᵀv for each variant, where X is the columns and then its genotypes."""
         return np.column_stack([values @ self.columns.T, np.vecdot(values, genotypes)]).astype(np.float64)
@@ -112,7 +109,7 @@ class LinearModel:
 
     def __init__(self, design: Design, trait: np.ndarray) -> None:
         self.design = design
-        residual = design.residuals(trait)
+        residual = trait - design.exact @ trait @ design.exact / design.n_people
         self.scale = float(residual.std())
         self.trait = (residual / (self.scale or 1)).astype(np.float32)
         self._terms = np.vstack([design.columns * self.trait, self.trait**2])

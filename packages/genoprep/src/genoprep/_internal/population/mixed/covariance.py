@@ -1,8 +1,10 @@
-"""The covariance of a trait, V = g SKS + f SAAᵀS + e I, and its three variances by REML.
+"""The covariance of a trait, V = S (a K + b GGᵀ + c AAᵀ) S + d I, and its four variances by REML.
 
-K is the panel's relationship matrix, A holds the close relatives, and the diagonal S weighs the people.
+K is the panel's relationship matrix, G holds groups, A close relatives, and the diagonal S weighs the people.
 Vectors are people × columns, and lie where the covariates have been taken out. There, V's inverse is P.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,20 +13,20 @@ from .low_rank import LowRank
 from .panel import Panel
 from .structure import MANY_PEOPLE, Structure, orthonormal
 
-GENOME, RELATIVES, NOISE = range(3)
+GENOME, GROUPS, RELATIVES, NOISE = range(4)
 
-_LEAST = np.array([0, 0, 0.03])  # of the variances, for a trait whose own is 1
-_TOLERANCE, _MOST_ITERATIONS = 3e-3, 300  # of conjugate gradients
+_LEAST = np.array([0, 0, 0, 0.03])  # of the variances, for a trait whose own is 1
+_MOST_ITERATIONS = 1000  # of conjugate gradients
 _LEAST_GAIN, _MOST_STEPS = 0.3, 12  # of the log likelihood
 
 
 class Covariance:
     def __init__(self, panel: Panel, structure: Structure, columns: np.ndarray, weights: np.ndarray) -> None:
         """`columns` are the covariates, and `weights` the diagonal of S."""
-        self.panel, self._relatives = panel, structure.relatives
+        self.panel, self._factors = panel, (structure.groups, structure.relatives)
         self.weights = weights.astype(np.float32)[:, None]
         self.columns = orthonormal(columns * self.weights)
-        self.variances = np.array([0, 0, 1.0])
+        self.variances = np.array([0, 0, 0, 1.0])
         # Twice, since the first round magnifies what is left of the covariates.
         self._basis = orthonormal(self.adjusted(orthonormal(self.adjusted(structure.basis * self.weights))))
         self._images = self._parts(self._basis)[:NOISE]
@@ -34,33 +36,51 @@ class Covariance:
         return (vectors - self.columns @ (self.columns.T @ vectors)).astype(np.float32)
 
     def approximate(self, region: int = -1) -> LowRank:
-        """V's first two parts, without `region`. By default none is left out."""
-        (genome, relatives), left_out = self._images, ~self.panel.regions.kept[self.panel.region, region]
+        """V but for its noise, without `region`. By default none is left out."""
+        (genome, *others), left_out = self._images, ~self.panel.regions.kept[self.panel.region, region]
         if share := float(left_out.mean()):
             own = self._genome_times(self._basis, panel=self.panel.filter(left_out))
             genome = (genome - share * own) / max(1 - share, 1e-3)
-        first, second = self.variances[:NOISE].astype(np.float32)
-        return LowRank(self._basis, first * genome + second * relatives)
+        return LowRank(
+            self._basis, np.tensordot(self.variances[:NOISE].astype(np.float32), [genome, *others], 1)
+        )
+
+    @property
+    def rough_noise(self) -> float:
+        """The mean variance that `approximate` leaves over."""
+        outside = 1 - np.einsum("kij,ij->k", self._images, self._basis) / self.panel.n_people
+        return float(self.variances @ [*outside.clip(0), 1])
 
     def solve(
-        self, vectors: np.ndarray, regions: np.ndarray | None = None, start: np.ndarray | None = None
+        self,
+        vectors: np.ndarray,
+        regions: np.ndarray | None = None,
+        *,
+        tolerance: float,
+        start: np.ndarray | None = None,
+        directions: Sequence[np.ndarray] = (),
     ) -> np.ndarray:
-        """P times `vectors`, each without its one of `regions`, by preconditioned conjugate gradients."""
+        """P times `vectors`, each without its one of `regions`, by conjugate gradients.
+
+        `directions`, from `approximate`, are each column's preconditioner. By default they share one.
+        """
         if not self.variances[:NOISE].any():
             return vectors / np.float32(self.variances[NOISE])
         kept = None if regions is None else self.panel.regions.kept[:, regions]
-        outside = (
-            self.panel.n_people - np.einsum("kij,ij->k", self._images, self._basis)
-        ) / self.panel.n_people
-        directions = self.approximate().directions(self.variances @ [*outside.clip(0), 1])
+        directions = directions or [self.approximate().directions(self.rough_noise)]
+
+        def preconditioned(residual: np.ndarray) -> np.ndarray:
+            pairs = zip(directions, np.hsplit(residual, len(directions)), strict=True)
+            return self.adjusted(residual - np.hstack([own @ (own.T @ part) for own, part in pairs]))
+
         solution = np.zeros_like(vectors) if start is None else start.copy()
         residual = vectors.copy() if start is None else vectors - self._times(start, kept)
-        enough = _TOLERANCE**2 * _dot(vectors, vectors) + 1e-20
+        enough = tolerance**2 * _dot(vectors, vectors) + 1e-20
         direction, previous = np.zeros_like(vectors), np.ones(vectors.shape[1], np.float32)
         for _ in range(_MOST_ITERATIONS):
             if (_dot(residual, residual) <= enough).all():
                 return solution
-            size = _dot(residual, guess := self.adjusted(residual - directions @ (directions.T @ residual)))
+            size = _dot(residual, guess := preconditioned(residual))
             direction = guess + size / previous * direction
             step = size / _dot(direction, change := self._times(direction, kept)).clip(1e-30)
             solution += step * direction
@@ -80,8 +100,8 @@ class Covariance:
         tested = self._weighted(self._parts(probes))
         known = np.hstack([trait, probes, *tested[:, :, :n_steering]])
         solved = None
-        for _ in range(_MOST_STEPS):
-            solved = self.solve(known, start=solved if self.variances[:NOISE].any() else None)
+        for step_number in range(_MOST_STEPS):
+            solved = self.solve(known, tolerance=1e-2, start=solved if step_number > 1 else None)
             own, of_probes, of_tested = np.hsplit(solved, [1, 1 + n_probes])
             parts = self._parts(solved[:, : 1 + n_steering])
             seen = np.einsum("kip,ip->k", self._weighted(parts[:, :, :1]), own, dtype=np.float64)
@@ -94,15 +114,15 @@ class Covariance:
                 break
 
     def _parts(self, vectors: np.ndarray) -> np.ndarray:
-        """The three parts of V, each times `vectors`."""
-        return np.stack([self._genome_times(vectors), self._relatives_times(vectors), vectors])
+        """The four parts of V, each times `vectors`."""
+        return np.stack([self._genome_times(vectors), *self._factors_times(vectors), vectors])
 
     def _weighted(self, parts: np.ndarray) -> np.ndarray:
         return np.stack([*parts[:NOISE], self.adjusted(self.weights**2 * parts[NOISE])])
 
     def _times(self, vectors: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
-        genome, relatives, noise = self.variances.astype(np.float32)
-        product = noise * vectors + relatives * self._relatives_times(vectors)
+        genome, *others = self.variances.astype(np.float32)
+        product = np.tensordot(others, [*self._factors_times(vectors), vectors], 1)
         return product + genome * self._genome_times(vectors, kept) if genome else product
 
     def _genome_times(
@@ -110,12 +130,10 @@ class Covariance:
     ) -> np.ndarray:
         return self.adjusted(self.weights * (panel or self.panel).times(self.weights * vectors, kept))
 
-    def _relatives_times(self, vectors: np.ndarray) -> np.ndarray:
-        if self._relatives is None:
-            return np.zeros_like(vectors)
-        return self.adjusted(
-            self.weights * (self._relatives @ (self._relatives.T @ (self.weights * vectors)))
-        )
+    def _factors_times(self, vectors: np.ndarray) -> list[np.ndarray]:
+        weighted = self.weights * vectors
+        products = (0 * vectors if half is None else half @ (half.T @ weighted) for half in self._factors)
+        return [self.adjusted(self.weights * product) for product in products]
 
 
 def _bounded_step(slopes: np.ndarray, gaps: np.ndarray, least: np.ndarray) -> np.ndarray:

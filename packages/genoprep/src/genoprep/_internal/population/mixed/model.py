@@ -18,7 +18,7 @@ from .panel import Panel
 from .structure import Structure
 
 _GAUGES, _GAUGE_STEPS = (3, 6), 8  # regions, and variants in each
-_CACHE_BYTES = 2**28
+_CACHE_BYTES = 2**29
 _NORMAL_Z, _LINEAR_REACH = 2, 0.2  # within either, as a z-score or in log odds, a score is taken as normal
 
 
@@ -39,19 +39,19 @@ class MixedModel:
         trait = covariance.adjusted(trait[:, None])
         covariance.fit(trait, ranks)
         self.variances, self.width = covariance.variances, covariance.columns.shape[1]
-        self.covariates = covariance.columns * covariance.weights
+        self.covariates = covariance.columns
 
-        every = np.arange(self.regions.count + 1)
-        solved = covariance.solve(trait.repeat(len(every), axis=1), every)
+        self.noise, every = _effective_noise(covariance), np.arange(self.regions.count + 1)
+        room = max(_CACHE_BYTES // structure.basis.nbytes, 2)
+        self.directions = lru_cache(room)(
+            lambda region: covariance.approximate(region).directions(self.noise)
+        )
+        directions = [self.directions(region) for region in every] if room >= len(every) else []
+        solved = covariance.solve(
+            trait.repeat(len(every), axis=1), every, tolerance=4e-3, directions=directions
+        )
         self.squares = (trait[:, 0] @ solved).astype(np.float64)  # yᵀPy, by the region left out
-        self.residuals = solved.T * self.weights
-        self.noise = _effective_noise(covariance)
-
-        @lru_cache(max(_CACHE_BYTES // structure.basis.nbytes, 2))
-        def directions(region: int) -> np.ndarray:
-            return covariance.approximate(region).directions(self.noise) * covariance.weights
-
-        self.directions = directions
+        self.residuals = solved.T.copy()
 
     @property
     def is_plain(self) -> bool:
@@ -80,8 +80,10 @@ class _Without:
         model = self.model
         if called is not None:
             genotypes = self.design.filled(genotypes, called)
+        if isinstance(model.null, LogisticModel):
+            genotypes = genotypes * model.weights
         covariates, shared = genotypes @ model.covariates, genotypes @ model.directions(self.region)
-        spread = np.square(genotypes) @ model.weights**2 - np.vecdot(covariates, covariates)
+        spread = np.vecdot(genotypes, genotypes) - np.vecdot(covariates, covariates)
         information = (
             np.maximum(spread - np.vecdot(shared, shared), 1e-5 * spread).astype(np.float64) / model.noise
         )
@@ -99,9 +101,9 @@ class _Without:
         beta *= model.unit
         log_p = log_ndtr(-abs(beta / error)) + np.log(2)
         rows = np.flatnonzero(abs(beta / error) > _NORMAL_Z)
-        rows = rows[abs(beta[rows]) * abs(genotypes[rows]).max(axis=1) > _LINEAR_REACH]
+        rows = rows[abs(beta[rows]) * abs(genotypes[rows] / model.weights).max(axis=1) > _LINEAR_REACH]
         if len(rows):  # their tails are those of the same z-scores in unrelated people
-            own = genotypes[rows] - covariates[rows] @ model.covariates.T / model.weights**2
+            own = (genotypes[rows] - covariates[rows] @ model.covariates.T) / model.weights
             sd = np.sqrt(spread[rows]) / model.unit
             effects, log_p[rows] = saddlepoint.two_sided(own, model.risks, beta[rows] / error[rows] * sd)
             beta[rows] = effects * sd * error[rows]
@@ -116,9 +118,12 @@ def _effective_noise(covariance: Covariance) -> float:
     rows = np.concatenate([np.flatnonzero(panel.region == region)[:n_each] for region in regions])
     calls = panel.calls(rows).T
     gauges = covariance.adjusted((calls - calls.mean(axis=0)) / panel.sd[rows] * covariance.weights)
-    exact, squares = np.sum(gauges * covariance.solve(gauges, panel.region[rows])), np.sum(gauges**2)
     parts = [(covariance.approximate(region), gauges[:, panel.region[rows] == region]) for region in regions]
-    noise = float(covariance.variances[NOISE])
+    noise = covariance.rough_noise
+    rough = {region: part.directions(noise) for region, (part, _) in zip(regions, parts, strict=True)}
+    directions = [rough[region] for region in panel.region[rows]]
+    solved = covariance.solve(gauges, panel.region[rows], tolerance=0.03, directions=directions)
+    exact, squares = np.sum(gauges * solved), np.sum(gauges**2)
     for _ in range(_GAUGE_STEPS if exact > 0 else 0):
         noise = float(
             (squares - sum(np.sum(part.directions(noise, own) ** 2) for part, own in parts)) / exact

@@ -66,11 +66,6 @@ class Panel:
             total += part
         return _centred(total)
 
-    def loadings(self, vectors: np.ndarray) -> np.ndarray:
-        """Z times `vectors`."""
-        vectors = _centred(vectors)
-        return np.concatenate(list(self.map(lambda _, calls: calls @ vectors))) / self.sd[:, None]
-
 
 def draw_panel(blocks: Iterable[Block], people: np.ndarray, threads: int) -> Panel | None:
     """From stored dosages, of which `people` are the columns to use. None if too few variants suit.

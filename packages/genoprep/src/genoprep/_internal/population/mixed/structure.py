@@ -1,6 +1,6 @@
-"""What a panel shows about its people: ancestry, close relatives, and where genomes differ most.
+"""What a panel shows about its people: ancestry, groups, close relatives, and where genomes differ most.
 
-All three begin with a sketch, in which random sums of variants stand for the variants.
+All begin with a sketch, in which random sums of variants stand for the variants.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _SKETCH_ROWS = 1024
 _MOST_AXES, _LEADING, _WIDE_BASIS = 10, 32, 512
 _FEW_DIMENSIONS = 2000  # independent variants
 _DISTINCT, _SHARED = 3, 0.6  # in units of an eigenvalue, and of its square
-_FAINT, _ASSOCIATED_Z = 0.01, 4  # an axis' share of the genotypes' variance; its test against the trait
+_PEOPLE_PER_DIRECTION = 20  # among more directions, halves would agree by chance
 _LEAST_LIKENESS, _MOST_RELATIVES = 0.15, 100  # a correlation of genotypes; a number per person, on average
 _FEWEST_TO_TELL = 500  # variants
 _LEAST_WEIGHT = 0.003  # as if one person in fifty had a sibling
@@ -27,39 +27,42 @@ _TILE = 1024
 class Structure:
     """Arrays are people × columns."""
 
-    axes: np.ndarray  # of ancestry
-    faint_axes: np.ndarray  # of ancestry or of chance
-    basis: np.ndarray  # spans the directions in which K is far from constant
+    axes: np.ndarray  # of ancestry, so clear that they become covariates
+    groups: np.ndarray  # G, the further directions that show in all chromosomes, as large families do
     relatives: sparse.csr_array | None  # A, with rows of length one; AAᵀ is what relatives have in common
+    basis: np.ndarray  # spans the directions in which the covariance is far from constant
 
     @classmethod
     def find(cls, panel: Panel, ranks: np.ndarray) -> "Structure":
         """`ranks` put the people in an order that does not depend on the file's."""
         sketch = _sketch(panel)
         values, vectors = np.linalg.eigh((sketch @ sketch.T).astype(np.float64))
-        values, vectors = values[::-1], vectors[:, ::-1].astype(np.float32)
-        leading = orthonormal(sketch.T @ vectors[:, :_LEADING])
-        for _ in range(5 if panel.n_people <= MANY_PEOPLE else 2):
-            leading = orthonormal(panel.times(leading))
-        (axes, faint), rest = _ancestry_axes(panel, leading), values[_MOST_AXES:]
-        is_narrow = rest @ rest / rest.sum() ** 2 < 1 / _FEW_DIMENSIONS + 1 / len(sketch) + 1 / panel.n_people
-        basis = leading if is_narrow else orthonormal(sketch.T @ vectors[:, :_WIDE_BASIS])
+        rest, vectors = values[:-_MOST_AXES], vectors[:, ::-1].astype(np.float32)
+        basis = leading = orthonormal(sketch.T @ vectors[:, :_LEADING])
+        for _ in range(4 if panel.n_people <= MANY_PEOPLE else 1):
+            basis = leading = orthonormal(panel.times(leading))
+        halves = _by_halves(panel, leading)
+        axes = _ancestry_axes(leading, *halves)
+        if rest @ rest / rest.sum() ** 2 > 1 / _FEW_DIMENSIONS + 1 / len(sketch) + 1 / panel.n_people:
+            basis = orthonormal(sketch.T @ vectors[:, :_WIDE_BASIS])
+            halves = _by_halves(panel, basis[:, -max(panel.n_people // _PEOPLE_PER_DIRECTION, _LEADING) :])
+        groups = _groups(*(half - axes @ (axes.T @ half) for half in halves))
         sketch -= sketch @ axes @ axes.T
         relatives = _relatives(sketch, ranks, panel.threads) if len(panel) >= _FEWEST_TO_TELL else None
-        return cls(axes, faint, basis, relatives)
-
-    def axes_for(self, residuals: np.ndarray) -> np.ndarray:
-        """Those that are to be covariates of a trait: the clear ones, and the faint ones that it follows."""
-        z = residuals @ self.faint_axes / np.sqrt(np.mean(residuals**2))
-        return np.hstack([self.axes, self.faint_axes[:, abs(z) > _ASSOCIATED_Z]])
+        return cls(axes, groups, relatives, np.hstack([basis, groups / np.linalg.norm(groups, axis=0)]))
 
 
 def orthonormal(vectors: np.ndarray) -> np.ndarray:
     """Columns that span those of `vectors`, but for directions in which these are next to nothing."""
     exact = vectors.astype(np.float64)
-    values, turn = np.linalg.eigh(exact.T @ exact)
+    return (exact @ _whitening(exact)).astype(np.float32)
+
+
+def _whitening(vectors: np.ndarray) -> np.ndarray:
+    """What makes `vectors` orthonormal. The direction in which they are longest comes last."""
+    values, turn = np.linalg.eigh(vectors.T @ vectors)
     kept = values > 1e-8 * values.max(initial=0)
-    return (exact @ (turn[:, kept] / np.sqrt(values[kept]))).astype(np.float32)
+    return turn[:, kept] / np.sqrt(values[kept])
 
 
 def _sketch(panel: Panel) -> np.ndarray:
@@ -74,20 +77,30 @@ def _sketch(panel: Panel) -> np.ndarray:
     return sketch
 
 
-def _ancestry_axes(panel: Panel, leading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The principal components that show in both halves of the genome, as local LD does not.
-
-    First come those that stand out from the last of the `leading`, and then the fainter ones.
-    """
-    loadings = panel.loadings(leading).astype(np.float64)
-    values, turn = np.linalg.eigh(loadings.T @ loadings / len(panel))
-    last, values, axes = values[0], values[-_MOST_AXES:], leading @ turn[:, -_MOST_AXES:].astype(np.float32)
+def _by_halves(panel: Panel, vectors: np.ndarray) -> list[np.ndarray]:
+    """`vectors` times the K of each half of the genome. Only structure shows in both; local LD does not."""
     sizes = np.bincount(panel.region, minlength=panel.regions.count).cumsum()
     first = np.arange(len(sizes)) <= abs(sizes - len(panel) / 2).argmin()
-    halves = np.column_stack([first, panel.regions.kept[:, :-1][:, first].all(axis=1)])
-    one, other = np.hsplit(panel.times(np.tile(axes, 2), halves.repeat(len(values), axis=1)), 2)
-    shared, distinct = np.vecdot(one, other, axis=0) > _SHARED * values**2, values > _DISTINCT * last
-    return axes[:, shared & distinct], axes[:, shared & ~distinct & (values < _FAINT * panel.n_people)]
+    second = panel.regions.kept[:, :-1][:, first].all(axis=1)
+    return [panel.filter(half[panel.region]).times(vectors).astype(np.float64) for half in (first, second)]
+
+
+def _ancestry_axes(leading: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The principal components that stand out from the last of the `leading`, and show in both halves."""
+    values, turn = np.linalg.eigh(leading.T @ (one + other) / 2)
+    shared = np.vecdot(one @ turn, other @ turn, axis=0) > _SHARED * values**2
+    chosen = np.flatnonzero(shared & (values > _DISTINCT * values[0]))[-_MOST_AXES:]
+    return orthonormal((one + other) @ turn[:, chosen] / values[chosen])
+
+
+def _groups(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The directions in which two halves agree, as in canonical correlation. GGᵀ has a mean diagonal of one."""
+    mean = (one + other) / 2
+    unit = _whitening(mean)
+    apart = (one - mean) @ unit
+    disagreement, turn = np.linalg.eigh(apart.T @ apart)
+    groups = mean @ (unit @ turn[:, disagreement < 1 - _SHARED])
+    return (groups * np.sqrt(len(groups) / max(groups.shape[1], 1))).astype(np.float32)
 
 
 def _relatives(sketch: np.ndarray, ranks: np.ndarray, threads: int) -> sparse.csr_array | None:
@@ -95,9 +108,8 @@ def _relatives(sketch: np.ndarray, ranks: np.ndarray, threads: int) -> sparse.cs
     sketch /= np.sqrt(np.einsum("ij,ij->j", sketch, sketch)).clip(1e-12)
     n_people = len(ranks)
     some = sketch[:, ranks % (n_people // 100 + 1) == 0].T @ sketch
-    least = np.float32(max(_LEAST_LIKENESS, np.quantile(some, max(1 - _MOST_RELATIVES / n_people, 0))))
-    if least > 0.9:  # the people are copies of a few
-        least = np.float32(0.9)
+    crowded = np.quantile(some, max(1 - _MOST_RELATIVES / n_people, 0))
+    least = np.float32(np.clip(crowded, _LEAST_LIKENESS, 0.9))
 
     def pairs(corner: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         top, left = corner
