@@ -7,7 +7,7 @@ import pytest
 
 
 def peer(program, *arguments, cwd=None):
-    """Run plink1.9, plink2, bcftools, bgzip or tabix and return what it printed."""
+    """Run plink1.9, plink2, bcftools, bgzip, tabix or gemma and return what it printed."""
     if shutil.which(program) is None:
         pytest.skip(f"{program} is not installed")
     done = subprocess.run([program, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)

@@ -45,7 +45,7 @@ def study(tmp_path_factory):
 
 
 def run(study, output, **options):
-    options = {"pheno": study / "pheno.tsv", "trait": "ill", **options}
+    options = {"pheno": study / "pheno.tsv", "trait": "ill", "plain": True, **options}
     genoprep.gwas(study / "cohort.bed", output=output, force=True, **options)
     return read(output)
 

@@ -78,7 +78,7 @@ def real(benchmarks: Path, folder: Path, species: str, trait: str) -> Study:
         table.filter(split="train").write_csv(train := folder / "train.tsv", separator="\t")
         bed, kb = f"{stem}.bed", WINDOW_KB[species]
         for command in (
-            ["gwas", bed, "--pheno", train, "--trait", trait, "-o", gwas],
+            ["gwas", bed, "--pheno", train, "--trait", trait, "--plain", "-o", gwas],
             ["clump", "--sumstats", gwas, "--ld", bed, "--p", P_VALUE, "--kb", kb, "-o", leads],
             ["patchify", bed, "--variants", leads, "--window-kb", kb, "-o", folder / "patches"],
         ):

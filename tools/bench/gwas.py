@@ -1,4 +1,4 @@
-"""`genoprep gwas` against `plink2 --glm`, on hard calls with some missing and on imputed dosages."""
+"""`genoprep gwas --plain` against `plink2 --glm`, on hard calls with some missing and on imputed dosages."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,12 +24,13 @@ def run(folder: Path, repeats: int) -> Iterator[Result]:
             pheno = folder / "pheno.tsv"
             ours = [program("genoprep"), "gwas", folder / name, "--pheno", pheno, "--trait", trait, "--force"]
             ours += ["--covariates", ",".join(COVARIATES), "-o", folder / "ours.tsv", "--threads", THREADS]
+            ours += ["--plain"]
             plink = ["plink2", flag, (folder / name).with_suffix(""), "--pheno", pheno, "--pheno-name", trait]
             plink += ["--covar", pheno, "--covar-name", *COVARIATES, "--covar-variance-standardize", "--1"]
             plink += ["--glm", "hide-covar", "omit-ref", "cols=+beta", "--out", folder / "plink"]
             own, peer = race(ours, [*plink, "--threads", THREADS, "--memory", 3000], repeats=repeats)
             gap = _largest_gap(folder / "ours.tsv", next(folder.glob(f"plink.{trait}.glm.*")))
-            work = f"`gwas`, {model}, 20k people, 12 covariates, {content}"
+            work = f"`gwas --plain`, {model}, 20k people, 12 covariates, {content}"
             yield Result(work, own, "plink2 `--glm`", peer, note=f"effects within {gap:.1g} SE")
 
 

@@ -98,7 +98,7 @@ def _commands(study: Path) -> dict[str, Command]:
         "clump": _genoprep("clump", "--sumstats", gwas, "--ld", bed),
         "patchify": _genoprep("patchify", bed, "--variants", study / "list.txt"),
         "prepare": _genoprep("prepare", "--sumstats", gwas, "--cohort", bed, "--genome-variants", 0),
-        "gwas": _genoprep("gwas", bed, *trait),
+        "gwas": _genoprep("gwas", bed, *trait, "--plain"),
         "pca": _genoprep("pca", bed),
         "split": [program("genoprep"), "split", *trait],
         "train": [vader, "train", patches, *trait, "--epochs", 1],

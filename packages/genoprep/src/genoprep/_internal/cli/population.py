@@ -106,5 +106,5 @@ def gwas(genotypes: GenotypeFiles, relatedness: list[Path] | None, **given: Any)
 
     The model allows for relatives and ancestry, and leaves out the chromosome of the variant that is tested.
     """
-    whole = _reference(relatedness, None, genotypes) if relatedness else None
+    whole = as_reference(relatedness, None, genotypes) if relatedness else None
     genoprep.gwas(genotypes, relatedness=whole, id_column=genotypes.id_column, **given)

@@ -16,6 +16,7 @@ from .structure import MANY_PEOPLE, Structure, orthonormal
 GENOME, GROUPS, RELATIVES, NOISE = range(4)
 
 _LEAST = np.array([0, 0, 0, 0.03])  # of the variances, for a trait whose own is 1
+_LEAST_FACTOR = 0.85
 _MOST_ITERATIONS = 1000  # of conjugate gradients
 _LEAST_GAIN, _MOST_STEPS = 0.3, 12  # of the log likelihood
 
@@ -88,11 +89,14 @@ class Covariance:
             previous = size.clip(1e-30)
         raise UserError("The mixed model does not converge. Remove copies of people, or pass --plain.")
 
-    def fit(self, trait: np.ndarray, ranks: np.ndarray) -> None:
+    def fit(self, trait: np.ndarray, ranks: np.ndarray) -> float:
         """Set the `variances` by Fisher scoring, with traces estimated from random signs.
 
         Each part T of V has an equation, (Py)ᵀT(Py) = tr(PT). That of the noise has S² for I, so that people
         count as they do in a test, and a case who had next to no risk does not outweigh the rest.
+
+        Returns a factor for the variance of the tests. K's equation makes the panel's mean χ² one, unless its
+        variance is held at 0 because the other parts overstate what relatives share.
         """
         n_probes, n_steering = (24, 4) if len(trait) <= MANY_PEOPLE else (6, 1)
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(trait), n_probes))[ranks]
@@ -112,6 +116,9 @@ class Covariance:
             self.variances = np.maximum(self.variances + step, _LEAST)
             if abs(step @ slopes @ step) / 4 < _LEAST_GAIN:
                 break
+        if self.variances[GENOME] or not self.variances[:NOISE].any():
+            return 1.0
+        return float(np.clip((seen - slopes @ step)[GENOME] / expected[GENOME], _LEAST_FACTOR, 1))
 
     def _parts(self, vectors: np.ndarray) -> np.ndarray:
         """The four parts of V, each times `vectors`."""

@@ -12,7 +12,7 @@ class LowRank:
         self._jitter = (1e-5 * np.abs(self._within).max(initial=0) + 1e-12) * np.eye(len(self._gram))
 
     def directions(self, noise: float, seen_from: np.ndarray | None = None) -> np.ndarray:
-        """B, where (I − BBᵀ) / `noise` is the covariance's inverse; or gᵀB for the columns g of `seen_from`."""
+        """B, where (I − BBᵀ) / `noise` inverts the covariance; or gᵀB for the columns g of `seen_from`."""
         root = np.linalg.cholesky(self._gram + noise * self._within + self._jitter).astype(np.float32)
         image = self._image if seen_from is None else seen_from.T @ self._image
         return solve_triangular(root, image.T, lower=True, check_finite=False).T

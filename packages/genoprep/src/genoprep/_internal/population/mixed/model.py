@@ -37,7 +37,7 @@ class MixedModel:
             self.unit, trait, self.weights = null.scale, null.trait, np.ones_like(null.trait)
         covariance = Covariance(panel, structure, null.design.columns.T, self.weights)
         trait = covariance.adjusted(trait[:, None])
-        covariance.fit(trait, ranks)
+        factor = covariance.fit(trait, ranks)
         self.variances, self.width = covariance.variances, covariance.columns.shape[1]
         self.covariates = covariance.columns
 
@@ -51,6 +51,7 @@ class MixedModel:
             trait.repeat(len(every), axis=1), every, tolerance=4e-3, directions=directions
         )
         self.squares = (trait[:, 0] @ solved).astype(np.float64)  # yᵀPy, by the region left out
+        self.dispersion = factor / self.squares[-1]  # of the tests, per unit of those squares
         self.residuals = solved.T.copy()
 
     @property
@@ -91,13 +92,12 @@ class _Without:
         n, squares = model.null.sizes(len(genotypes), called), model.squares[self.region]
         if isinstance(model.null, LinearModel):
             freedom = np.where(n > model.width + 1, self.design.n_people - model.width - 1, np.nan)
-            error = np.sqrt(
-                np.maximum(squares - beta**2 * information, 1e-3 * squares) / freedom / information
-            )
+            unexplained = np.maximum(squares - beta**2 * information, 1e-3 * squares)
+            error = np.sqrt(unexplained * model.dispersion * (1 + 1 / freedom) / information)
             log_p, kind = neg_log_10_p_of_t(beta / error, freedom), MODELS.index("linear")
             return Fit(beta * model.unit, error * model.unit, log_p, n, np.full(len(n), kind))
 
-        error = np.where(n > 0, np.sqrt(squares / model.squares[-1] / information), np.nan) * model.unit
+        error = np.where(n > 0, np.sqrt(squares * model.dispersion / information), np.nan) * model.unit
         beta *= model.unit
         log_p = log_ndtr(-abs(beta / error)) + np.log(2)
         rows = np.flatnonzero(abs(beta / error) > _NORMAL_Z)
@@ -112,7 +112,7 @@ class _Without:
 
 
 def _effective_noise(covariance: Covariance) -> float:
-    """The noise that stands in best for all that the low rank lacks: it gives some variants their true gᵀPg."""
+    """The noise that stands for all that the low rank lacks: it gives some variants their true gᵀPg."""
     panel, (n_regions, n_each) = covariance.panel, _GAUGES
     regions = list(dict.fromkeys(panel.region[: 10 * n_regions]))[:n_regions]  # a panel's order is random
     rows = np.concatenate([np.flatnonzero(panel.region == region)[:n_each] for region in regions])

@@ -52,7 +52,7 @@ class Panel:
         return ordered_map(lambda rows: function(rows, self.calls(rows)), parts, self.threads)
 
     def times(self, vectors: np.ndarray, kept: np.ndarray | None = None) -> np.ndarray:
-        """K times `vectors`, which are people × columns; or for each, the K of the regions that `kept` marks."""
+        """K times `vectors`, people × columns; or for each, the K of the regions that `kept` marks."""
         kept = self.regions.kept[:, -1:] if kept is None else kept
         sizes = np.bincount(self.region, minlength=self.regions.count) @ kept
         shares = (kept / sizes.clip(1)).astype(np.float32)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 _WIDEST = 12  # the most that an effect may move anyone's log odds
+_SMOOTH = 3  # the variance of a score from which its steps matter little
 _STEPS, _TOLERANCE = 30, 1e-4
 
 
@@ -25,10 +26,12 @@ def _upper_tail(genotypes: np.ndarray, risks: np.ndarray, scores: np.ndarray) ->
     low, high = np.zeros(len(scores)), _WIDEST / largest
     reach = _moments(genotypes, risks, high)[0]
     is_possible = scores < reach
-    # The last score has a probability of its own, which is the tail from half a carrier below it.
+    # Few carriers make a score move in whole steps. Its own step counts half, and the last one fully.
+    variances = (genotypes**2 @ (risks * (1 - risks))).astype(np.float64)
+    scores = scores - np.minimum(largest.clip(None, 1) / 4 / (1 + variances / _SMOOTH), scores / 4)
     scores = np.minimum(scores, np.maximum(reach - largest / 2, reach / 2))
-    effects = np.minimum(scores / (genotypes**2 @ (risks * (1 - risks))), high / 4)
-    means, variances, going = np.empty(len(scores)), np.empty(len(scores)), np.ones(len(scores), bool)
+    effects = np.minimum(scores / variances, high / 4)
+    means, going = np.empty(len(scores)), np.ones(len(scores), bool)
     for left in reversed(range(_STEPS)):
         means[going], variances[going] = _moments(genotypes[going], risks, effects[going])
         going = abs(means - scores) > _TOLERANCE * scores

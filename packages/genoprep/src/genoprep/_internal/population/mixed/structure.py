@@ -81,20 +81,20 @@ def _by_halves(panel: Panel, vectors: np.ndarray) -> list[np.ndarray]:
     """`vectors` times the K of each half of the genome. Only structure shows in both; local LD does not."""
     sizes = np.bincount(panel.region, minlength=panel.regions.count).cumsum()
     first = np.arange(len(sizes)) <= abs(sizes - len(panel) / 2).argmin()
-    second = panel.regions.kept[:, :-1][:, first].all(axis=1)
+    second = np.logical_and.reduce(panel.regions.kept[:, :-1][:, first], axis=1)
     return [panel.filter(half[panel.region]).times(vectors).astype(np.float64) for half in (first, second)]
 
 
 def _ancestry_axes(leading: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The principal components that stand out from the last of the `leading`, and show in both halves."""
     values, turn = np.linalg.eigh(leading.T @ (one + other) / 2)
-    shared = np.vecdot(one @ turn, other @ turn, axis=0) > _SHARED * values**2
+    shared = np.sum((one @ turn) * (other @ turn), axis=0) > _SHARED * values**2
     chosen = np.flatnonzero(shared & (values > _DISTINCT * values[0]))[-_MOST_AXES:]
     return orthonormal((one + other) @ turn[:, chosen] / values[chosen])
 
 
 def _groups(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """The directions in which two halves agree, as in canonical correlation. GGᵀ has a mean diagonal of one."""
+    """The directions in which two halves agree, as in canonical correlation. GGᵀ's mean diagonal is 1."""
     mean = (one + other) / 2
     unit = _whitening(mean)
     apart = (one - mean) @ unit
