@@ -171,8 +171,8 @@ def test_people_of_the_gwas_are_left_out_and_relatives_are_warned_of(caplog):
 
 
 def test_validation_people_join_only_where_the_unseen_are_very_few():
-    for unseen, expected in (20, 20), (19, 49):
-        parts = ["train"] * 50 + ["validation"] * 30 + [""] * unseen
+    for validation, unseen, expected in (30, 20, 20), (30, 19, 49), (200, 50, 50), (200, 49, 249):
+        parts = ["train"] * 50 + ["validation"] * validation + [""] * unseen
         splits = dict(enumerate(parts))
         chosen = Scrutiny(TrackRecord(splits)).held_out(list(splits), np.ones(len(parts), bool))
         assert chosen.sum() == expected and not chosen[:50].any()

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 # What the column `note` of a result may say
 CHANCE, TRAINING = "run no better than chance", "training people included"
-FEWEST_UNSEEN = 20  # for the validation people to be passed over
+_FEWEST_UNSEEN = 20  # for the validation people to be passed over
 _FEW_RELATIVES = 0.02  # of the people tested
 _SUGGESTIVE = 2.0  # a z-score
 _CURE = "Use other people, such as a test set or a second cohort, or pass --allow-training."
@@ -70,9 +70,9 @@ class Scrutiny:
             return wanted
         parts = np.array([splits.get(name, "") for name in ids])
         chosen, validation = wanted & np.isin(parts, ["", "relative"]), wanted & (parts == "validation")
-        if chosen.sum() < FEWEST_UNSEEN and validation.any():
+        if chosen.sum() < max(_FEWEST_UNSEEN, validation.sum() / 4) and validation.any():
             chosen |= validation
-            log.warning("The model has seen nearly all these people, so its validation people are used.")
+            log.warning("Few of these people are new to the model, so its validation people are tested too.")
         if left_out := int((wanted & ~chosen).sum()):
             counts = f"{chosen.sum():,}", f"{left_out:,}"
             log.info("Tests use %s held-out people, and leave out %s whom the model has seen.", *counts)
