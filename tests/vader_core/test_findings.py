@@ -15,7 +15,7 @@ from darth_tables import patch, read_output, write_darth
 from patch_sets import TINY_AUTO, write_patch_set, write_pheno
 from vader_core import UserError
 from vader_core._internal.analysis.scrutiny import Scrutiny
-from vader_core._internal.models.track_record import TrackRecord, splits_of
+from vader_core._internal.models.track_record import Retest, TrackRecord, splits_of
 
 N = 600
 SPLIT = np.resize(["train", "train", "train", "validation", "test"], N)
@@ -185,7 +185,7 @@ def test_a_run_no_better_than_chance_has_no_findings(noise, tmp_path, caplog):
     caplog.clear()
     summary = vader_core.cluster(noise.darth, **noise.labels, output=tmp_path / "c.tsv")
     assert summary["cluster", "people", "dominant_patch", "q"].rows() == [(0, N, None, None)]
-    assert "no better than chance in 120 held-out people" in caplog.text
+    assert "no better than chance in 240 held-out people" in caplog.text
 
     regions = vader_core.regions(noise.darth, patches=noise.patches, output=tmp_path / "r.tsv")
     assert not regions["rank"].count() and not list(tmp_path.glob("*.png"))
@@ -199,6 +199,25 @@ def test_a_run_no_better_than_chance_has_no_findings(noise, tmp_path, caplog):
     assert {table["note"][0] for table in (summary, regions, linked, shuffled)} == {
         "run no better than chance"
     }
+
+
+@pytest.mark.slow
+def test_new_people_with_the_run_s_trait_can_overturn_its_validation(honest, noise, tmp_path, text_of):
+    for study, z, has_findings in (noise, 3.1, False), (honest, 1.0, True):
+        darth = shutil.copy(study.darth, tmp_path / "darth.tsv")
+        record = json.loads((study.folder / "darth.tsv.run.json").read_text())
+        (tmp_path / "darth.tsv.run.json").write_text(json.dumps(record | {"z": z}))
+        assert bool(vader_core.regions(darth)["rank"].count()) != has_findings
+        assert bool(vader_core.regions(darth, **study.labels)["rank"].count()) == has_findings
+        assert (len(vader_core.cluster(darth, **study.labels, umap=False)) > 1) == has_findings
+        assert ("the leading region is" in text_of(darth, **study.labels)) == has_findings
+
+
+def test_tests_are_pooled_by_their_people_and_only_an_adjusted_one_can_help_beside_covariates():
+    weak = TrackRecord(z=2.0, n=100, covariates=True)
+    assert weak.with_test(Retest(4.0, 400, adjusted=True)).z == pytest.approx((20 + 80) / 500**0.5)
+    assert weak.with_test(Retest(4.0, 400, adjusted=False)) == weak
+    assert weak.with_test(Retest(0.0, 300, adjusted=False)).z == pytest.approx(1)
 
 
 def test_a_run_without_a_recorded_test_is_judged_by_its_accuracy():

@@ -221,7 +221,7 @@ def test_a_baseline_for_a_quantitative_trait_with_covariates(tiny_study, text_of
     vader_core.predict(run, tiny_study.patches, covariate_files=[labels["pheno"]], output=tmp_path / "s.tsv")
     measures = vader_core.evaluate([tmp_path / "s.tsv"], **labels, output=tmp_path / "e.tsv")
     text = text_of(run, tmp_path / "s.tsv", tmp_path / "e.tsv", person="P1", **labels)
-    assert "was fitted beside the covariates age and sex. The genetic score is better than chance" in text
+    assert "with age and sex beside the genotypes. The genetic score is better than chance" in text
     assert f"adjusted for the model's covariates, has an R² of {measures['incremental_r2'][0]:.3f}" in text
     assert re.search(rf"Gain from genotypes .* {measures['r2_gain'][0]:.3f} \(", text)
     assert all(

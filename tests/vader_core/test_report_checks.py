@@ -1,6 +1,7 @@
 """What keeps a report from misleading: its checks, its headline, the fits' warnings, and no paths."""
 
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -11,7 +12,6 @@ from scipy.stats import chi2
 
 import vader_core
 from patch_sets import TINY_AUTO, write_patch_set, write_pheno
-from vader_core._internal.models.track_record import TrackRecord
 from vader_core._internal.report.figures import study as figures
 from vader_core._internal.report.paths import short_paths, without_paths
 
@@ -76,11 +76,11 @@ def test_a_run_no_better_than_chance_fails_its_check_and_names_no_region(heavy, 
     assert text.index("Failed Better than chance") < text.index("the leading region is chr1:")
 
 
-def test_test_people_count_towards_beating_chance():
-    weak, lucky = TrackRecord(z=2.0, n=100), TrackRecord(z=3.5, n=100)
-    assert weak.with_test(4.0, 400).z == pytest.approx((20 + 80) / 500**0.5)
-    assert (weak.is_chance, weak.with_test(4.0, 400).is_chance) == (True, False)
-    assert (lucky.is_chance, lucky.with_test(0.0, 400).is_chance) == (False, True)
+@pytest.mark.slow
+def test_the_evaluation_of_one_model_counts_towards_beating_chance(heavy, text_of, tmp_path):
+    lucky = edited(heavy.run, tmp_path / "run", genetic_z=3.1)
+    assert "Passed Better than chance" in text_of(lucky)
+    assert re.search("Failed Better than chance [^.]+ in 450 held-out people", text_of(lucky, heavy.results))
 
 
 @pytest.mark.slow

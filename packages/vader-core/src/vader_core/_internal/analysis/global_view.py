@@ -22,8 +22,7 @@ from .gwas import best_in_patches, check_positions, read_gwas
 from .loci import PATCH, chromosome_name, with_positions
 from .origins import check_patches, genotype_rows, holds_effects
 from .regions import correlations, describe_patches
-from .scrutiny import Scrutiny
-from .subsets import PeopleFilter
+from .subsets import Subset
 
 log = logging.getLogger(__name__)
 
@@ -137,16 +136,15 @@ def overlapping(spans: pl.DataFrame, window: Window) -> pl.DataFrame:
 
 
 def global_view(
-    darth: DarthTable, people: PeopleFilter, scrutiny: Scrutiny, data: Dataset | None, known: Annotations
+    darth: DarthTable, subset: Subset, data: Dataset | None, known: Annotations, *, withhold: bool
 ) -> GlobalView:
-    """Of the `people` among those of `darth`. With their genotypes in `data` it has a classical score.
+    """Of a `subset` of the people of `darth`. With their genotypes in `data` it has a classical score.
 
-    The patches of a run that is no better than chance get no `rank`, and so none leads.
+    With `withhold` the patches get no `rank`, and so none leads.
     """
-    subset = people.apply(darth.ids, scrutiny)
     darth = darth.take(subset.rows)
     regions = describe_patches(darth, None if subset.quantitative else subset.values)
-    if scrutiny.withholds:
+    if withhold:
         return annotate(regions.with_columns(rank=pl.lit(None, pl.UInt32)), None, known)
     if data is None:
         return annotate(regions, None, known)

@@ -10,7 +10,8 @@ import polars as pl
 from ..base.errors import UserError
 from ..base.people.joining import People
 from ..base.people.traits import SPLIT, read_parts
-from ..models.track_record import LEAST_Z, TrackRecord, splits_of
+from ..models.track_record import LEAST_Z, Retest, TrackRecord, splits_of
+from .darth_table import DarthTable
 
 log = logging.getLogger(__name__)
 
@@ -100,6 +101,22 @@ class Scrutiny:
         problem = "The trait does not vary in the held-out people" if chosen.any() else "Nobody is held out"
         log.warning("%s, so nothing is tested against the trait. %s", problem, _CURE)
         return None
+
+    def test_of(self, darth: DarthTable, trait: str | None, values: np.ndarray | None) -> Retest | None:
+        """What `values` of the run's own trait show in new people. Summed DARTH stands for their score."""
+        record = self.record
+        if values is None or record.splits is None or not record.trait or trait != record.trait:
+            return None
+        new = ~np.isnan(values) & np.array([record.splits.get(name) == "" for name in darth.ids])
+        scores = darth.scores.sum(axis=1, dtype=np.float64)[new] * (-1 if record.protective else 1)
+        if len(scores) < _FEWEST_UNSEEN or not (np.ptp(scores) and np.ptp(values[new])):
+            return None
+        return Retest(
+            float(np.corrcoef(scores, values[new])[0, 1] * np.sqrt(len(scores) - 1)), len(scores), False
+        )
+
+    def after(self, test: Retest | None) -> "Scrutiny":
+        return replace(self, record=self.record.with_test(test)) if test else self
 
     def noted(self, table: pl.DataFrame) -> pl.DataFrame:
         """`table` with a column `note`, if its readers need one."""

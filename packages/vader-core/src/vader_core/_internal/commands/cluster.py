@@ -76,12 +76,13 @@ def cluster(
     scrutiny = Scrutiny(record_behind(darth, run), allow_training, ignore_chance)
     evidence = Evidence(darth, as_dataset(patches) if patches else None, predictions)
     scrutiny = evidence.inform(scrutiny)
-    scrutiny.warn_of_chance("no cluster is sought, and everyone is in cluster 0")
     if pheno and trait:
         [people] = with_missing(missing, read_people(pheno, darth.ids, trait, id_column=id_column))
         values, quantitative = read_trait(people, people.listed, trait, coding)
         tested = scrutiny.informed_by(people, darth.ids).testable(darth.ids, values)
         evidence.trait = None if tested is None else (tested, quantitative)
+        scrutiny = scrutiny.after(scrutiny.test_of(darth, trait, tested))
+    scrutiny.warn_of_chance("no cluster is sought, and everyone is in cluster 0")
     if scrutiny.withholds:
         found = fit_map(darth, min_size=len(darth.ids), umap=False, seed=seed)  # which leaves room for none
     elif like:

@@ -67,8 +67,10 @@ def regions(
     annotations = Annotations(with_effects([data]) if data else None, sumstats, effects, genes)
     darth = read_darth(darth_file)
     scrutiny = Scrutiny(record_behind(darth, run), allow_training, ignore_chance)
+    subset = people.apply(darth.ids, scrutiny)
+    scrutiny = scrutiny.after(scrutiny.test_of(darth.take(subset.rows), trait, subset.values))
     scrutiny.warn_of_chance("its regions are neither ranked nor drawn")
-    view = global_view(darth, people, scrutiny, data, annotations)
+    view = global_view(darth, subset, data, annotations, withhold=scrutiny.withholds)
     result = Result.of("regions", **view.tables() | {"regions": scrutiny.noted(view.regions)})
     windows = view.windows(close_ups)
     if output:

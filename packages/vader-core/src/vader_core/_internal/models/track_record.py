@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -21,6 +21,14 @@ LEAST_Z = 3.0
 _FORMAT = "vader-core darth run 1"
 
 
+class Retest(NamedTuple):
+    """Of a genetic score, in people who are new to its run."""
+
+    z: float
+    n: int
+    adjusted: bool  # for the covariates
+
+
 @dataclass(frozen=True)
 class TrackRecord:
     """The default is a run of which nothing is known."""
@@ -29,9 +37,9 @@ class TrackRecord:
     z: float | None = None  # of its genetic score, beside the covariates, in `n` held-out people
     n: int = 0
     protective: bool = False  # whether the DARTH scores explain the negated score
-    traits: Mapping[str, tuple[float | None, int]] | None = (
-        None  # each one's `z` and `n`, if there are several
-    )
+    trait: str | None = None  # its name, if DARTH scores are parts of the genetic score, as with `auto`
+    covariates: bool = False  # whether the run has any
+    traits: Mapping[str, tuple[float | None, int]] | None = None  # if several, each one's `z` and `n`
 
     @classmethod
     def of(
@@ -39,7 +47,8 @@ class TrackRecord:
     ) -> "TrackRecord":
         """`n` counts the validation people."""
         z = manifest["genetic_z"] if "genetic_z" in manifest else _z_of_accuracy(manifest, n)
-        return cls(splits, z, n, protective)
+        trait = manifest.get("parameters", {}).get("trait") if manifest.get("blend") else None
+        return cls(splits, z, n, protective, trait, "covariates" in manifest)
 
     @classmethod
     def of_traits(cls, records: Mapping[str, "TrackRecord"]) -> "TrackRecord":
@@ -50,12 +59,14 @@ class TrackRecord:
     def is_chance(self) -> bool:
         return self.z is not None and self.z < LEAST_Z
 
-    def with_test(self, z: float, n: int) -> "TrackRecord":
-        """After a test in `n` more people, by Stouffer's method."""
-        if self.z is None:
-            return replace(self, z=z, n=n)
-        pooled = (self.z * math.sqrt(self.n) + z * math.sqrt(n)) / math.sqrt(self.n + n)
-        return replace(self, z=pooled, n=self.n + n)
+    def with_test(self, test: "Retest") -> "TrackRecord":
+        """After a test in more people, by Stouffer's method. One that ignores the covariates cannot help."""
+        own = 0.0 if self.z is None else self.z * math.sqrt(self.n)
+        n = test.n + (0 if self.z is None else self.n)
+        pooled = (own + test.z * math.sqrt(test.n)) / math.sqrt(n)
+        if self.covariates and not test.adjusted and (self.z is None or pooled > self.z):
+            return self
+        return replace(self, z=pooled, n=n)
 
     def save_beside(self, table: Path) -> None:
         side_file(table).write_text(json.dumps({"format": _FORMAT, **asdict(self)}) + "\n", encoding="utf-8")
@@ -107,13 +118,8 @@ def _read(table: TableSource) -> TrackRecord:
     try:
         saved = json.loads(path.read_bytes())
         splits, z = saved["splits"], saved["z"]
-        return TrackRecord(
-            splits and dict(splits),
-            z and float(z),
-            int(saved["n"]),
-            bool(saved["protective"]),
-            saved.get("traits"),
-        )
+        rest = int(saved["n"]), bool(saved["protective"]), saved["trait"], bool(saved["covariates"])
+        return TrackRecord(splits and dict(splits), z and float(z), *rest, saved.get("traits"))
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(path, f"is damaged ({error!r}). Run `vader-core darth` again.") from error
 

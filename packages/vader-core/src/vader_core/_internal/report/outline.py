@@ -45,7 +45,7 @@ _WITHHELD = (
     "only noise has leading regions and clusters too. To look at them all the same, pass --ignore-chance."
 )
 _NOTES = {
-    CHANCE: "By its validation people the run was not clearly better than chance. So the command held back "
+    CHANCE: "The command found the run not clearly better than chance. So it held back "
     "its findings or, with --ignore-chance, gave what may be noise.",
     TRAINING: "These tests include people who trained the model, in whom even noise gives findings.",
 }
@@ -75,9 +75,9 @@ def sections(
     close_ups: Sequence[str],
 ) -> Iterator[Section | None]:
     """One at a time, so that only one section's figures are in memory."""
-    records = Records(given, options)
+    records = Records(given, people, options)
     scrutiny, withheld = records.of_analyses, records.withhold_analyses
-    view = _global_view(given, people, scrutiny, known)
+    view = _global_view(given, records, known)
     _check_together(given, view)
     of_sets = named_after_sets(given.runs)
     view = view.renamed(of_sets) if view and of_sets else view
@@ -144,9 +144,7 @@ def _genes(runs: Sequence[Model], known: Annotations) -> dict[str, str]:
     return names
 
 
-def _global_view(
-    given: Contents, people: PeopleFilter, scrutiny: Scrutiny, known: Annotations
-) -> GlobalView | None:
+def _global_view(given: Contents, records: Records, known: Annotations) -> GlobalView | None:
     """From the table of `regions` or else from DARTH scores, with the nouns that have the same patches."""
 
     def matching(table: object, patches: set[str]) -> tuple[list[Dataset], Annotations]:
@@ -161,12 +159,12 @@ def _global_view(
     if saved := given.one("regions"):
         table, classical = regions.read_regions(saved)
         return annotate(table, classical, matching(saved, set(table["patch"]))[1])
-    if not ((darth := given.darth) and darth.ids):
+    if not ((darth := given.darth) and records.subset):
         return None
     datasets, known = matching(darth.path, set(darth.patches))
     if not (theirs := next((data for data in datasets if set(data.ids).issuperset(darth.ids)), None)):
         log.info("To compare with a classical score, add the patch set that %s was made from.", darth.path)
-    return global_view(darth, people, scrutiny, theirs, known)
+    return global_view(darth, records.subset, theirs, known, withhold=records.withhold_analyses)
 
 
 def _check_together(given: Contents, view: GlobalView | None) -> None:

@@ -5,10 +5,11 @@ from dataclasses import replace
 from scipy.stats import norm
 
 from ..analysis.scrutiny import CHANCE, Scrutiny, chance_verdict
+from ..analysis.subsets import PeopleFilter
 from ..data.checks import Check
 from ..evaluation.outcomes import EVERYONE
 from ..models.model import track_record
-from ..models.track_record import TrackRecord
+from ..models.track_record import Retest, TrackRecord
 from .sections.accuracy import read_measures
 from .sections.contents import Contents
 
@@ -19,7 +20,7 @@ _SMALLEST_P = 1e-300
 class Records:
     """`options` has what the user allows, and no record."""
 
-    def __init__(self, given: Contents, options: Scrutiny) -> None:
+    def __init__(self, given: Contents, people: PeopleFilter, options: Scrutiny) -> None:
         darth, self._subjects = given.darth, [given.subject(run) for run in given.runs]
         self.notes = {kind: given.notes(kind) for kind in ANALYSES}
         records = [track_record(run, darth.ids if darth else []) for run in given.runs]
@@ -30,12 +31,18 @@ class Records:
         ]
         own = darth.record if darth else TrackRecord()
         own = alike[0] if alike and own.splits is None else own
-        if len(records) <= 1 and (test := _test_of(given)):
-            own, records = own.with_test(*test), [record.with_test(*test) for record in records]
-        self.of_runs = [replace(options, record=record) for record in records]
-        self.of_analyses = replace(options, record=own)
+        scrutiny = replace(options, record=own)
         if given.scores is not None and "split" in given.scores:
-            self.of_analyses = self.of_analyses.with_splits(given.scores)
+            scrutiny = scrutiny.with_splits(given.scores)
+        test = _test_of(given) if len(records) <= 1 else None
+        self.subset = None  # of the people with DARTH scores
+        if darth and darth.ids and not given.one("regions"):
+            self.subset = people.apply(darth.ids, scrutiny)
+            test = test or scrutiny.test_of(darth.take(self.subset.rows), people.trait, self.subset.values)
+        self.of_analyses = scrutiny.after(test)
+        self.of_runs = [
+            replace(options, record=each).after(test if len(records) == 1 else None) for each in records
+        ]
         self._noted_as_chance = own.z is None and any(CHANCE in notes for notes in self.notes.values())
         self._explains = bool(darth) or any(map(given.all, ANALYSES))
 
@@ -60,12 +67,13 @@ def _signal(record: TrackRecord) -> Check:
     return Check("signal", "failed" if record.is_chance else "passed", chance_verdict(record))
 
 
-def _test_of(given: Contents) -> tuple[float, int] | None:
-    """The z-score of the one model evaluated, and its people. Of several, none is known to be the run."""
+def _test_of(given: Contents) -> Retest | None:
+    """That of the one model evaluated. Of several, none is known to be the run."""
     if len(given.all("evaluate")) != 1:
         return None
     table, quantitative = read_measures(given.one("evaluate"))
     if len(rows := table.filter(group=EVERYONE).to_dicts()) != 1 or (row := rows[0])["effect_p"] is None:
         return None
     rises = row["effect_per_sd"] > 0 if quantitative else (row["or_per_sd"] or 2 * row["adjusted_auc"]) > 1
-    return float(norm.isf(max(row["effect_p"], _SMALLEST_P) / 2)) * (1 if rises else -1), int(row["n"])
+    z = float(norm.isf(max(row["effect_p"], _SMALLEST_P) / 2))
+    return Retest(z if rises else -z, int(row["n"]), adjusted=row["adjusted_for"] is not None)

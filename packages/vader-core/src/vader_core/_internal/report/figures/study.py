@@ -70,7 +70,8 @@ def search(values: np.ndarray, title: str) -> Figure:
 def scores(score: np.ndarray, people: Subset, trait: str) -> Figure:
     """The scores alone, or against the trait if the people have one."""
     figure, [axes] = style.panels([""], height=2.5)
-    edges, values = _bin_edges(score), people.values
+    values = people.values
+    edges = _bin_edges(score if values is None else score[~np.isnan(values)])
     axes.set(xlabel="Genetic score", ylabel="People")
     if values is None:
         axes.stairs(np.histogram(score, edges)[0], edges, fill=True, color=BLUE)

@@ -63,7 +63,7 @@ def _headline(run: Model, scrutiny: Scrutiny) -> str:
     method += f" for “{trait}”" if (trait := trait_name(run)) else ""
     verdict = "" if scrutiny.record.z is None else f" {chance_verdict(scrutiny.record)}"
     if covariates := run.calibration.covariates.names:
-        return f"{method} was fitted beside the covariates {in_words(covariates)}.{verdict}"
+        return f"{method} was fitted with {in_words(covariates)} beside the genotypes.{verdict}"
     return f"{method} reaches a validation {kind.title} of {cell(reached, 3)}.{verdict}"
 
 

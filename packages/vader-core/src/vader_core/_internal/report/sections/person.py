@@ -80,7 +80,7 @@ def _add_score(section: Section, own: Row, name: str, given: Contents, source: T
     if compared:
         _add_percentile(section, own, name)
         covariates = [name for run in given.runs[:1] for name in run.calibration.covariates.names]
-        also = in_words(covariates) or "the model's covariates"
+        also = in_words(covariates) or "covariates (such as age)"
         basis = "this genetic score" + (f" and the same {also}" if "covariate_score" in own else "")
         _add_risk(section, own, basis, source)
         _add_probability(section, own, basis)
@@ -140,7 +140,7 @@ def _add_percentile(section: Section, own: Row, name: str) -> None:
     whom = f"the people of {whom}" if whom.startswith(("a study", "a population")) else whom
     text = f"It ranks this person among {whom}, whose middle is at 50. It is not a probability."
     if own.get("relative_to") or "risk" in own:
-        text += " A higher score goes with a higher risk."
+        text += " A higher score stands for a higher risk."
     section.meanings["The percentile"] = text
     caption = f"A sketch of the scores of {whom}. The darker part is those with a lower one."
     section.add_figure(
