@@ -24,7 +24,7 @@ from .vader import VaderMethod
 
 log = logging.getLogger(__name__)
 
-_FULL_EFFORT, _LEAST_EFFORT = 2, 0.4  # so many traits get all the work of one alone; more share it
+_EFFORTS = 1.0, 1.0, 0.5, 0.4, 0.3  # of each trait, by their number, beside that of a trait alone
 _COMMON = "build", "window_bp", "method"
 
 
@@ -32,7 +32,7 @@ def share_posteriors(method: Method, jobs: Sequence[Job]) -> tuple[list[Job], np
     """`jobs` with what the traits share, and the correlations of their scores."""
     assert isinstance(method, VaderMethod)
     first, people = jobs[0], [job.split.train for job in jobs]
-    data, steps, effort = first.data, first.checkpoints, np.clip(_FULL_EFFORT / len(jobs), _LEAST_EFFORT, 1)
+    data, steps, effort = first.data, first.checkpoints, _EFFORTS[: len(jobs)][-1]
     training = first.standardise(np.unique(np.concatenate([each.rows for each in people])))
     if saved := steps.load(POSTERIOR):
         log.info("Using the additive effects in %s.", steps.folder)
@@ -51,7 +51,7 @@ def share_posteriors(method: Method, jobs: Sequence[Job]) -> tuple[list[Job], np
             for name, array in posterior.arrays().items()
         }
         steps.save(POSTERIOR, tensors, [[each.gwas for each in posteriors], correlations.tolist()])
-    shared = (Shared(training, posterior, float(effort)) for posterior in posteriors)
+    shared = (Shared(training, posterior, effort) for posterior in posteriors)
     return [
         replace(job, checkpoints=Checkpoints(), shared=each) for job, each in zip(jobs, shared, strict=True)
     ], correlations

@@ -54,6 +54,10 @@ def learning_rate(step: int, total: int, settings: Settings) -> float:
     return settings.learning_rate * (1 + math.cos(math.pi * (step - warmup) / (total - warmup))) / 2
 
 
+def automatic_batch(people: int) -> int:
+    return min(max(math.ceil(people / _STEPS_PER_EPOCH), _SMALLEST_BATCH), _LARGEST_BATCH)
+
+
 class Trainer(Generic[Module]):
     """A model in training. `dosages` holds the rows of `train` and `validation`, and may be a memory map."""
 
@@ -74,8 +78,7 @@ class Trainer(Generic[Module]):
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
 
-        automatic = min(max(math.ceil(len(train) / _STEPS_PER_EPOCH), _SMALLEST_BATCH), _LARGEST_BATCH)
-        self.batch_size = min(settings.batch_size or automatic, len(train))
+        self.batch_size = min(settings.batch_size or automatic_batch(len(train)), len(train))
         self.steps_per_epoch = math.ceil(len(train) / self.batch_size)
         self.micro_batch = min(self._prepare(), self.batch_size)
         self.parallel = (

@@ -1,7 +1,7 @@
 """The default model from end to end, with a checkpoint after the posterior and after the interactions."""
 
 import logging
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from ...data.dosages import Standardisation
 from ...network.auto.model import AutoVader
 from ...network.settings import OF_DEFAULT_MODEL, Settings
 from ...network.storage import auto_network, belonging
+from ...network.trainer import automatic_batch
 from ..checkpoints import POSTERIOR, REGRESSION
 from ..epochs import history_table, run_epochs
 from ..method import Fitted, Job
@@ -32,6 +33,9 @@ def fit_auto(job: Job, sizes: list[int], standardisation: Standardisation, setti
     facts["blend"] = dict(zip(BLENDED, scores.weights.tolist(), strict=True))
     log.info("Weights by validation: %s.", ", ".join(f"{k} {v:.2f}" for k, v in facts["blend"].items()))
     split = job.split.with_coefficients(scores.coefficients.numpy())
+    settings = replace(
+        settings, batch_size=settings.batch_size or round(automatic_batch(len(split.train)) / job.effort)
+    )
     trainer = AttentionTrainer(model, scores, job.data.dosages, split, settings, job.world)
     tables = {}
     if not settings.additive:
