@@ -212,6 +212,7 @@ def test_files_of_different_people_are_tested_on_those_they_share(people, tmp_pa
         ("IID,risk\nP0,1\nP1,2\n", "has no column 'score'.*--score-column"),
         ("IID,A_SUM,B_SUM\nP0,1,2\n", "several scores .*--score-column"),
         ("IID,score\n", "lists nobody"),
+        ("IID,weights,score,coverage\nP0,a,1,1\nTotal,,1,\n", "line 3: names no score"),
         ("IID,score\nP0,NA\nP1,NA\n", "gives nobody a prediction"),
         ("IID,score\nP0,1\nP0,2\n", "more than once"),
         ("IID,score\nP0,1\nP1,high\n", "line 3: 'high' in column 'score' is not a number"),

@@ -174,6 +174,17 @@ def test_the_signature_needs_no_sample_size_and_says_when_the_variants_are_too_f
     assert signature(world, "coin", np.r_[:1000], 3.3) == "not checked"
 
 
+def test_a_trait_that_runs_against_the_models_is_not_taken_for_overlap(world):
+    dosages, rng = world[0][:, :300], np.random.default_rng(3)
+    values = dosages @ rng.normal(0, 0.1, 300) + rng.normal(size=3000)
+    people = people_of(PARTS, y=values[:1000], fold=PARTS)
+    data = dataset(dosages[:1000], people, outside_gwas(dosages[1000:2000], values[1000:2000]))
+    model = vader_core.fit(data, pheno=people, trait="y", split_column="fold", method="pgs")
+    others = people_of(dosages[2000:], "Q", y=-values[2000:])
+    result = vader_core.evaluate(model.predict(dataset(dosages[2000:], others)), pheno=others, trait="y")
+    assert "runs backwards" in result.tables["checks"]["sentence"][-1]
+
+
 def test_few_hits_of_a_study_are_judged_by_its_genome(study, tmp_path):
     bare = read_result(study.folder / "everyone.tsv").drop("gwas_people")
     genoprep.prepare(sumstats=bare, cohorts=[study.store], p=[0.003], output=tmp_path / "study")

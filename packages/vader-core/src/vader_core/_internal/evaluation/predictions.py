@@ -100,6 +100,10 @@ def _models_in(table: Table) -> dict[str, Table]:
     ids = table.text(id_columns(table)[1])
     if table.find("coverage") is None and ids.is_unique().all():  # perhaps the weights of a survey
         return {"": table}
+    if len(nameless := (table.text(column) == "").arg_true()):
+        raise table.error(
+            nameless[0], f"names no score in column {table.text(column).name!r}. Mend or remove it."
+        )
     rows = table.text(column).to_frame("model").with_row_index().group_by("model", maintain_order=True).all()
     return {model: table.take(own) for model, own in rows.iter_rows()}
 

@@ -70,4 +70,5 @@ class Screening:
 
 
 def _most_telling(*checks: Check) -> Check:
+    """The first that failed, else the first that passed."""
     return min(checks, key=lambda check: ("failed", "passed", "not checked").index(check.outcome))

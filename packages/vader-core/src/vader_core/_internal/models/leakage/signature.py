@@ -59,6 +59,8 @@ def _shares(probes: pl.DataFrame, trait: np.ndarray, covariates: np.ndarray) -> 
     by_noise, by_rest = probes.select(PROBES).to_numpy().T
     allowance = Allowance(*probes.select(Allowance._fields).row(0))
     noise, rest = share(by_noise, allowance.explained, allowance.error), share(by_rest)
+    if (agreement := noise.value + allowance.explained) < 0 < rest.value:
+        return [_Share(agreement, rest.error)]  # a trait that runs against the model's turns `rest` round
     # If the training people exceed the allowance too, then either the GWAS holds everyone, and `rest` agrees,
     # or all share something else with it: relatives, ancestry, or effects beyond its z-scores.
     alike = allowance.training - allowance.explained > _LEAST_SHARE / 2
