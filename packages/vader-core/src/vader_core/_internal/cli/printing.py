@@ -14,7 +14,15 @@ _HEADINGS |= {"recall": "Recall", "f1": "F1", "mcc": "MCC", "brier": "Brier"}
 _HEADINGS |= {"r2": "R² (95% CI)", "r": "r (95% CI)", "spearman": "Spearman", "rmse": "RMSE", "mae": "MAE"}
 _HEADINGS |= {"covariate_auc": "Covariates", "auc_gain": "Gain (95% CI)", "genetic_auc": "Genetic AUC"}
 _HEADINGS |= {"covariate_r2": "Covariates", "r2_gain": "Gain (95% CI)", "genetic_r": "Genetic r"}
+_HEADINGS |= {
+    "c_index": "C-index (95% CI)",
+    "covariate_c_index": "Covariates",
+    "c_index_gain": "Gain (95% CI)",
+}
+_HEADINGS |= {"genetic_c_index": "Genetic C-index"}
 _GENETIC = {"adjusted_auc": "AUC (95% CI)", "or_per_sd": "OR per SD (95% CI)"}
+_GENETIC |= {"adjusted_c_index": "C-index (95% CI)", "hr_per_sd": "HR per SD (95% CI)"}
+_GENETIC |= {f"hr_top_{share}": f"HR top {share}%" for share in (10, 5, 1)}
 _GENETIC |= {"incremental_r2": "Added R² (95% CI)", "effect_per_sd": "Effect per SD (95% CI)"}
 _GENETIC |= {f"or_top_{share}": f"OR top {share}%" for share in (10, 5, 1)}
 _GENETIC |= {f"difference_top_{share}": f"Top {share}%" for share in (10, 5, 1)}
@@ -40,7 +48,10 @@ def measures_as_text(result: Result, before: Mapping[str, str], after: Mapping[s
         blocks = [f"The genetic score{f', adjusted for {held[0]}' if alike else ''}:\n{genetic}"]
         blocks.append(f"The whole prediction, with any covariates that it holds, and not adjusted:\n{whole}")
     else:
-        blocks = [whole, _measures(result.drop("adjusted_auc", strict=False), keys | _GENETIC)]
+        blocks = [
+            whole,
+            _measures(result.drop("adjusted_auc", "adjusted_c_index", strict=False), keys | _GENETIC),
+        ]
     notes = result["model", "note"].drop_nulls().unique(maintain_order=True).rows()
     doubted = (pl.col("name") == BETTER_THAN_CHANCE) & (pl.col("outcome") != "passed")
     failed = result.tables["checks"].filter(doubted | (pl.col("outcome") == "failed"))

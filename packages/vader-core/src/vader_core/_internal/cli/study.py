@@ -50,6 +50,7 @@ def baseline(**given: Any) -> None:
 @click.command()
 @click.argument("predictions", nargs=-1, required=True, type=options.FILE)
 @options.phenotypes()
+@arguments.ages
 @options.column("--split-column", "Its column of train, validation and test.")
 @options.id_column
 @options.covariates
@@ -71,7 +72,7 @@ def evaluate(**given: Any) -> None:
 
     PREDICTIONS are tables from `predict` or `genoprep score`, or any with columns IID, score and probability.
     Odds ratios, effects and percentiles are of the genetic score, adjusted for the model's covariates and for
-    any that you name.
+    any that you name. With --age-column, the measures are the C-index and hazard ratios.
     """
     from .printing import measures_as_text
 

@@ -13,6 +13,7 @@ from ..base.tables.files import write_result
 from ..data.results import Result
 from ..data.split import Phenotypes
 from ..evaluation.inputs import NamedTables, by_name, read_inputs
+from ..evaluation.onset import evaluate_onset
 from ..evaluation.outcomes import Grouping
 from ..evaluation.tables import evaluate_models
 
@@ -26,6 +27,8 @@ def evaluate(
     pheno: TableLike,
     trait: str,
     output: StrPath | None = None,
+    age_column: str | None = None,
+    entry_column: str | None = None,
     split_column: str | None = None,
     people: Literal["test", "validation", "all"] | None = None,
     allow_training: bool = False,
@@ -48,6 +51,7 @@ def evaluate(
     Args:
         predictions: A table from `predict`, `genoprep.score` or another program, a list of them, or a dict
             that names them.
+        age_column: With `entry_column`, as for `fit`. The measures are then the C-index and hazard ratios.
         people: Whom to evaluate: by default `test` with a `split_column`, else `all`. Without it, the
             column `split` of `pheno` decides, or else that of the predictions.
         allow_training: Go on although some of those people trained a model.
@@ -62,10 +66,13 @@ def evaluate(
 
     Returns:
         A row per model and group. Its `tables` are these `measures`, the paired tests (`pairs`), the trait
-        by band of scores (`percentiles`), `calibration` by decile, and the `checks`.
+        by band of scores (`percentiles`), `calibration` by decile, and the `checks`. For age at onset,
+        also Kaplan-Meier `curves` by band.
     """
     if not (sources := by_name(predictions, "predictions")):
         raise UserError("Name at least one table of predictions.")
+    if age_column and prevalence is not None:
+        raise UserError("An age at onset has no liability scale. Leave out --prevalence or --age-column.")
     given = read_inputs(
         sources,
         Phenotypes.among(locals()),
@@ -75,7 +82,12 @@ def evaluate(
         by=Grouping(by, by_files),
         score_columns=score_columns,
     )
-    evaluation = evaluate_models(**given._asdict(), threshold=threshold, prevalence=prevalence)
+    if age_column:
+        evaluation = evaluate_onset(
+            given.predictions, given.outcomes, covariates=given.covariates, checks=given.checks
+        )
+    else:
+        evaluation = evaluate_models(**given._asdict(), threshold=threshold, prevalence=prevalence)
     if output:
         write_result(output, evaluation.measures, force=force, **evaluation.details())
         log.info("Wrote %s, and beside it checks, paired tests, percentiles and calibration.", output)

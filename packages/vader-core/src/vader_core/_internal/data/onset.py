@@ -56,8 +56,9 @@ class Onset(Trait):
         return Concordance.of(self.entry, self.exit, self.labels == 1, scores)
 
     def loss(self, labels: np.ndarray, predictions: np.ndarray) -> float:
+        """Less a constant, which puts it on the level of `summed_loss`."""
         hazards = _relative(predictions)
-        return float(np.log(self.at_risk(hazards) / hazards[self.cases]).sum() / len(labels))
+        return float((np.log(self.at_risk(hazards) / hazards[self.cases]).sum() - self._level) / len(labels))
 
     def summed_loss(self, labels: "Tensor", predictions: "Tensor") -> "Tensor":
         """Poisson's, for predictions that include the `baseline`."""
@@ -110,6 +111,11 @@ class Onset(Trait):
         entries, exits = np.sort(self.entry), np.sort(self.exit)
         at_start = np.searchsorted(entries, ages, "right") - np.searchsorted(exits, ages, "right")
         return np.minimum(at_start, np.searchsorted(entries, ages + 1) - np.searchsorted(exits, ages + 1))
+
+    @cached_property
+    def _level(self) -> float:
+        alike = np.ones(len(self.labels))
+        return float((np.log(self.at_risk(alike) * self.expected(alike)[self.cases]) - 1).sum())
 
     def _sums(self, weights: np.ndarray) -> np.ndarray:
         first, last, tie, gone = self._places

@@ -1,6 +1,6 @@
 """The table of checks that goes with an evaluation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -13,6 +13,7 @@ from .outcomes import EVERYONE, UNRELATED
 NAME = "better_than_chance"
 
 _LEVEL = 0.05  # two-sided, and shared among the models
+_TITLES = {"adjusted_auc": "AUC", "adjusted_c_index": "C-index", "incremental_r2": "added R²"}
 
 Row = Mapping[str, Any]  # of the measures
 
@@ -46,17 +47,23 @@ def _better_than_chance(row: Row, models: int) -> Check:
     test = f"in {row['n']:,} people (p {f'= {p:.2g}' if p > 1e-300 else '< 1e-300'}{level})"
     if p * models >= _LEVEL:
         return Check(NAME, "failed", f"{score} does no better than chance {test}.")
-    if not _rises(row):
+    if not rises(row):
         return Check(
             NAME, "failed", f"{score} runs backwards {test}. Check the effect alleles and the coding."
         )
     return Check(NAME, "passed", f"{score} does better than chance {test}.")
 
 
-def _rises(row: Row) -> bool:
+def rises(row: Row) -> bool:
+    """Whether the trait goes up with the genetic score."""
     if "effect_per_sd" in row:
         return bool(row["effect_per_sd"] > 0)
-    return bool(row["adjusted_auc"] > 0.5 if row["or_per_sd"] is None else row["or_per_sd"] > 1)
+    ratio = row["hr_per_sd" if "hr_per_sd" in row else "or_per_sd"]
+    return bool(row[_leading(row)] > 0.5 if ratio is None else ratio > 1)
+
+
+def _leading(columns: Collection[str]) -> str:
+    return next(name for name in _TITLES if name in columns)
 
 
 def _in_doubt(verdict: Check, reason: str) -> Check:
@@ -65,7 +72,7 @@ def _in_doubt(verdict: Check, reason: str) -> Check:
 
 def _with_accuracy(check: Check, everyone: Row, apart: Row | None) -> Check:
     """The check on relatives, with what the genetic score reaches in the people who have none."""
-    name, title = ("adjusted_auc", "AUC") if "adjusted_auc" in everyone else ("incremental_r2", "added R²")
+    title = _TITLES[name := _leading(everyone)]
     if not apart or check.outcome == "not checked" or None in (apart[name], everyone[name]):
         return check
     reached = f"the genetic score's {title} is {apart[name]:.3f}, and in all {everyone[name]:.3f}"

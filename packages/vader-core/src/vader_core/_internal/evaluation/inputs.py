@@ -21,7 +21,7 @@ from ..data.split import Phenotypes
 from ..models.leakage.gwas import stop_at_overlap
 from .leakage import check_people, read_marks, set_kin_apart
 from .outcomes import Grouping, read_outcomes, with_covariates
-from .predictions import by_model, choose_id_columns, read_cells, read_predictions, short_names
+from .predictions import by_model, choose_id_columns, is_of_onset, read_cells, read_predictions, short_names
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +75,15 @@ def read_inputs(
     tables, marks, models_in = {}, {}, Counter(table.path for table in cells.values())
     for (name, table), column in zip(cells.items(), theirs, strict=True):
         alone = models_in[table.path] == 1
-        tables[name] = read_predictions(table, score_columns=score_columns, id_column=column, required=alone)
+        tables[name] = read_predictions(
+            table, score_columns=score_columns, id_column=column, required=alone, risks=bool(given.ages)
+        )
         marks[name] = read_marks(table, column)
+        if not given.ages and is_of_onset(table):
+            log.warning(
+                "%s is from a run for age at onset. Without --age-column, cases and controls are compared "
+                "however long they were followed.", name,
+            )  # fmt: skip
     ids = sorted({person for table in marks.values() for person in table["IID"]})
     people, *others = with_missing(
         given.missing,
@@ -102,11 +109,13 @@ def read_inputs(
         )
     groups = by.read(ids, given.id_column, people, *others)
     outcomes, quantitative = read_outcomes(
-        people, ids, chosen, trait=given.trait, coding=given.coding, by=groups
+        people, ids, chosen, trait=given.trait, coding=given.coding, by=groups, ages=given.ages
     )
     evaluated = pl.Series(ids).is_in(outcomes["IID"].implode()).to_numpy()
     people, *others = (only(table, evaluated) for table in (people, *others))
     covariates = choose_covariates(people, others, given.covariates, given.categorical, given.trait)
+    if given.ages:
+        given.ages.check_covariates(covariates, outcomes["exit"].to_numpy())
     outcomes = with_covariates(outcomes, covariates)
     _check_unseen(splits, outcomes, held_out=part != "all", allow_training=allow_training)
     for name, scored in tables.items():

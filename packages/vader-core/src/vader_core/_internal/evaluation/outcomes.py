@@ -13,6 +13,7 @@ from ..base.people.columns import MOST_CATEGORIES, Covariate, categories, find_c
 from ..base.people.joining import People
 from ..base.people.traits import read_trait
 from ..base.sources import TableLike
+from ..data.ages import AgeColumns
 from ..data.split import describe_values
 
 log = logging.getLogger(__name__)
@@ -48,17 +49,22 @@ def read_outcomes(
     trait: str,
     coding: str | None,
     by: Sequence[tuple[People, str]],
+    ages: AgeColumns | None = None,
 ) -> tuple[pl.DataFrame, bool]:
     """`IID`, `label` and `groups` (such as `sex=F`) of those `chosen` who have the trait measured.
 
-    `by` is from `Grouping.read`. Also returns whether the trait is quantitative.
+    `by` is from `Grouping.read`, and `ages` add `entry` and `exit`. Also returns whether it is quantitative.
     """
     columns = [[f"{name}={value}" for value in _one_spelling(table.text(name))] for table, name in by]
     groups = [[EVERYONE, *named] for _, *named in zip(ids, *columns, strict=True)]
-    labels, quantitative = read_trait(people, chosen, trait, coding)
-    outcomes = pl.DataFrame({"IID": ids, "label": labels, "groups": groups}).drop_nans("label")
+    onset = ages.read(people, chosen, coding) if ages else None
+    labels, quantitative = (onset.labels, False) if onset else read_trait(people, chosen, trait, coding)
+    follow_up = {"entry": onset.entry, "exit": onset.exit} if onset else {}
+    outcomes = pl.DataFrame({"IID": ids, "label": labels, "groups": groups, **follow_up}).drop_nans("label")
     path = people.table.path
     counts = describe_values(path, outcomes["label"].to_numpy(), quantitative, trait, "evaluated")
+    if ages and onset:
+        ages.check_follow_up(path, onset.of(~np.isnan(labels)), "evaluated")
     for place, (table, name) in enumerate(by, 1):
         if (count := outcomes["groups"].list.get(place).n_unique()) > MOST_GROUPS:
             problem = f"column {name!r} has {count:,} values, and --by takes {MOST_GROUPS}."

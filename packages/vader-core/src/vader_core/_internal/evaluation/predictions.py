@@ -23,15 +23,25 @@ _NOT_A_SCORE = "NAMED_ALLELE_DOSAGE_SUM"
 _PROBABILITY = ("probability", "prob")
 _MODEL = ("weights", "PGS")  # ours and pgsc_calc's, in a table with a row per person and score
 PARTS = ("covariate_score", "genetic_score")  # what `predict` writes for a run with covariates
+RISKS = ("risk", "from_age", "by_age")
+_IS_RISK = pl.col("risk").is_null() | (
+    pl.col("risk").is_between(0, 1) & (pl.col("from_age") < pl.col("by_age"))
+)
 _SUFFIXES = {".gz", ".zst", ".bz2", ".xz", ".tsv", ".csv", ".txt", ".parquet", ".sscore", ".profile", ".best"}
 
 
 def read_predictions(
-    table: Table, *, score_columns: Sequence[str], id_column: str | None, required: bool = True
+    table: Table,
+    *,
+    score_columns: Sequence[str],
+    id_column: str | None,
+    required: bool = True,
+    risks: bool = False,
 ) -> pl.DataFrame:
     """`IID`, `score`, `split` (empty where the file gives none) and perhaps `probability` and `PARTS`.
 
-    People without a prediction are left out. Unless `required`, that may be everyone.
+    People without a prediction are left out. Unless `required`, that may be everyone. With `risks`, also
+    any `RISKS`, which may be null.
     """
     path, probability = table.path, table.find(*_PROBABILITY)
     score = table.find(*score_columns)
@@ -59,6 +69,11 @@ def read_predictions(
             predictions = predictions.with_columns(**parts_of)
     if required and predictions.drop_nulls().is_empty():
         raise InputError(path, "gives nobody a prediction.")
+    if risks and score == table.find("score") and all(table.find(name) is not None for name in RISKS):
+        predictions = predictions.with_columns(**{name: table.numbers(table.require(name)) for name in RISKS})
+        if len(odd := predictions.select(~_IS_RISK).to_series().arg_true()):
+            problem = "`risk` must lie between 0 and 1, and `from_age` before `by_age`."
+            raise table.error(odd[0], f"{problem} Use the table as `predict` wrote it.")
     return only_scored(path, predictions)
 
 
@@ -69,6 +84,12 @@ def only_scored(source: object, predictions: pl.DataFrame) -> pl.DataFrame:
     if len(lacking := predictions.join(scored, on="IID", how="anti", maintain_order="left")["IID"]):
         log.warning("%s: %s people have no prediction (%s).", source, f"{len(lacking):,}", examples(lacking))
     return scored
+
+
+def is_of_onset(table: Table) -> bool:
+    """Whether `predict` wrote it for a run for age at onset, which gives risks and no probability."""
+    risk, probability = table.find("risk"), table.find("probability")
+    return risk is not None and probability is not None and not table.numbers(probability).count()
 
 
 def covariate_basis(table: pl.DataFrame) -> np.ndarray:

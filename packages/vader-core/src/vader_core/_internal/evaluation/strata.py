@@ -12,17 +12,17 @@ from ..data.nuisance import logistic, varies_beside
 from .measures import Estimate, proportion
 
 TOPS = (1, 5, 10)  # percent
-_PERCENTILES = (0, 10, 20, 40, 60, 80, 90, 95, 99, 100)
-_MIDDLE = _PERCENTILES.index(40)  # the band that the others are compared with
+PERCENTILES = (0, 10, 20, 40, 60, 80, 90, 95, 99, 100)
+MIDDLE = PERCENTILES.index(40)  # the band that the others are compared with
 
 
 def by_percentile(
     values: np.ndarray, scores: np.ndarray, covariates: np.ndarray, *, quantitative: bool
 ) -> list[dict[str, Any]]:
     """Each band of scores against the middle fifth, at equal `covariates`, which are a `nuisance.basis`."""
-    bands = _Bands(values, scores, covariates, _PERCENTILES)
+    bands = _Bands(values, scores, covariates, PERCENTILES)
     rows: list[dict[str, Any]] = [
-        {"from_percentile": a, "to_percentile": b} for a, b in pairwise(_PERCENTILES)
+        {"from_percentile": a, "to_percentile": b} for a, b in pairwise(PERCENTILES)
     ]
     if quantitative:
         return [
@@ -39,13 +39,13 @@ def top_against_middle(
     values: np.ndarray, scores: np.ndarray, covariates: np.ndarray, share: int, quantitative: bool
 ) -> Estimate:
     """As `by_percentile` has it, with the highest `share` percent of the scores as one band."""
-    bands = _Bands(values, scores, covariates, [*(p for p in _PERCENTILES if p <= 100 - share), 100])
+    bands = _Bands(values, scores, covariates, [*(p for p in PERCENTILES if p <= 100 - share), 100])
     return (bands.means()[1] if quantitative else bands.odds_ratios())[-1]
 
 
 def by_decile(values: np.ndarray, predicted: np.ndarray, *, quantitative: bool) -> list[dict[str, Any]]:
     """The mean prediction beside the trait's mean or the share of cases, in each tenth of the people."""
-    tenth, rows = _percentile_ranks(predicted) // 10, []
+    tenth, rows = percentile_ranks(predicted) // 10, []
     for number in np.unique(tenth):
         own = values[inside := tenth == number]
         row = {"decile": int(number) + 1, "n": len(own), "predicted": float(predicted[inside].mean())}
@@ -61,7 +61,7 @@ class _Bands:
         self, values: np.ndarray, scores: np.ndarray, covariates: np.ndarray, edges: Sequence[int]
     ) -> None:
         self.values, self.covariates, count = values, covariates, len(edges) - 1
-        self.band = np.searchsorted(edges, _percentile_ranks(scores), "right") - 1
+        self.band = band_of(scores, edges)
         self.sizes, self.totals = (np.bincount(self.band, each, count) for each in (None, values))
         self.filled = np.flatnonzero(self.sizes)
         self.members = self.band[:, None] == self.filled
@@ -72,12 +72,12 @@ class _Bands:
         )
 
     def odds_ratios(self) -> list[Estimate]:
-        ratios = [Estimate(1.0) if band == _MIDDLE else Estimate() for band in range(len(self.sizes))]
-        if not (self.defined and self.sizes[_MIDDLE]):
+        ratios = [Estimate(1.0) if band == MIDDLE else Estimate() for band in range(len(self.sizes))]
+        if not (self.defined and self.sizes[MIDDLE]):
             return ratios
         # A band of cases alone, or of controls, gets one more of its average people, who is half of each.
         pure = [band for band in self.filled if self.totals[band] in (0, self.sizes[band])]
-        bands, others = np.r_[self.band, pure], self.filled[self.filled != _MIDDLE]
+        bands, others = np.r_[self.band, pure], self.filled[self.filled != MIDDLE]
         _, point, covariance = logistic(
             np.r_[self.values, [0.5] * len(pure)],
             np.column_stack([np.ones(len(bands)), bands[:, None] == others]),
@@ -107,10 +107,10 @@ class _Bands:
         of = dict(zip(self.filled, weights, strict=False))
         for band, own in of.items():
             means[band] = estimate(own, int(self.sizes[band]))
-            if band == _MIDDLE:
+            if band == MIDDLE:
                 gaps[band] = Estimate(0.0)
-            elif _MIDDLE in of:
-                gaps[band] = estimate(own - of[_MIDDLE], min(self.sizes[[band, _MIDDLE]]))
+            elif MIDDLE in of:
+                gaps[band] = estimate(own - of[MIDDLE], min(self.sizes[[band, MIDDLE]]))
         return means, gaps
 
 
@@ -120,6 +120,11 @@ def _mean(values: np.ndarray) -> tuple[float, float]:
     return values.mean() if len(values) else np.nan, error
 
 
-def _percentile_ranks(values: np.ndarray) -> np.ndarray:
+def band_of(scores: np.ndarray, edges: Sequence[int]) -> np.ndarray:
+    """Each score's place among the bands between percentiles."""
+    return np.searchsorted(edges, percentile_ranks(scores), "right") - 1
+
+
+def percentile_ranks(values: np.ndarray) -> np.ndarray:
     """Ties share their middle rank, so they fall in one band whatever their order."""
     return 100 * (rankdata(values) - 0.5) / len(values)

@@ -30,7 +30,7 @@ OFF_SCALE = (
     "The scores miss the level or scale of the trait in these people, as scores in other units do. That "
     "spoils R², RMSE and MAE, but not r."
 )
-_DECILE = ["model", "group", "decile", "n", "predicted", *Estimate().columns("observed")]
+DECILE = ["model", "group", "decile", "n", "predicted", *Estimate().columns("observed")]
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,12 @@ class Evaluation:
     percentiles: pl.DataFrame
     calibration: pl.DataFrame
     checks: pl.DataFrame
+    curves: pl.DataFrame | None = None  # for age at onset
 
     def details(self) -> dict[str, pl.DataFrame]:
         """All but `measures`, under the names that they have beside it."""
-        return {name: getattr(self, name) for name in ("pairs", "percentiles", "calibration", "checks")}
+        names = "pairs", "percentiles", "calibration", "checks", "curves"
+        return {name: table for name in names if (table := getattr(self, name)) is not None}
 
 
 def main_measure(quantitative: bool) -> str:
@@ -67,9 +69,9 @@ def evaluate_models(
     """
     check_prevalence(prevalence, quantitative)
     measures, pairs, percentiles, calibration = [], [], [], []
-    gains = any(_has_parts(table) for table in predictions.values())
+    gains = any(has_parts(table) for table in predictions.values())
     notes = {} if quantitative else {name: REVERSED for name, t in predictions.items() if _is_reversed(t)}
-    for group, members in _groups(outcomes):
+    for group, members in groups(outcomes):
         tables = {name: members.join(table, on="IID").sort("IID") for name, table in predictions.items()}
         for name, table in tables.items():
             labels, scores = table["label"].to_numpy(), table["score"].to_numpy()
@@ -86,11 +88,10 @@ def evaluate_models(
                 found = measure(labels, scores, predicted, threshold=threshold)
                 if group == EVERYONE:
                     _check_calls(name, predicted, threshold)
-            genetic = _genetic(table)
+            genetic = genetic_part(table)
             adjusted, p = measure_adjusted(*genetic, quantitative=quantitative, prevalence=prevalence)
-            held = ", ".join([*(["the model's covariates"] if PARTS[0] in table else []), *covariates])
-            row |= {"unscored": len(members) - len(table), "adjusted_for": held or None}
-            row |= _columns(adjusted) | {"effect_p": p} | _columns(found)
+            row |= {"unscored": len(members) - len(table), "adjusted_for": adjusted_for(table, covariates)}
+            row |= as_columns(adjusted) | {"effect_p": p} | as_columns(found)
             measures.append(row | (_gain(table, quantitative) if gains else {}))
             percentiles += [key | band for band in by_percentile(*genetic, quantitative=quantitative)]
             if predicted is not None:
@@ -100,13 +101,13 @@ def evaluate_models(
             pairs.append(key | _test(tables[first], tables[second], quantitative))
     nobody = next(iter(tables.values())).clear()
     note = pl.col("model").replace_strict(notes, default=None, return_dtype=pl.String)
-    table = _table(measures).with_columns(pl.col("adjusted_for").cast(pl.String), note=note)
+    table = as_table(measures).with_columns(pl.col("adjusted_for").cast(pl.String), note=note)
     return Evaluation(
         quantitative,
         table,
-        _table(pairs, ["model", "versus", "group", *_test(nobody, nobody, quantitative)]),
-        _table(percentiles),
-        _table(calibration, _DECILE),
+        as_table(pairs, ["model", "versus", "group", *_test(nobody, nobody, quantitative)]),
+        as_table(percentiles),
+        as_table(calibration, DECILE),
         checks_table(table, checks),
     )
 
@@ -116,17 +117,21 @@ def check_prevalence(prevalence: float | None, quantitative: bool) -> None:
         raise UserError("The trait is quantitative, and has no cases. Leave out --prevalence.")
 
 
-def _genetic(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def genetic_part(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The trait, the genetic score, and a basis of all that it is to be adjusted for."""
     scores = table[PARTS[1] if PARTS[1] in table else "score"].to_numpy()
     return table["label"].to_numpy(), scores, covariate_basis(table)
 
 
-def _has_parts(table: pl.DataFrame) -> bool:
+def adjusted_for(table: pl.DataFrame, covariates: Sequence[str]) -> str | None:
+    return ", ".join([*(["the model's covariates"] if PARTS[0] in table else []), *covariates]) or None
+
+
+def has_parts(table: pl.DataFrame) -> bool:
     return all(name in table for name in PARTS)
 
 
-def _columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+def as_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
     return {key: value for name, each in estimates.items() for key, value in each.columns(name).items()}
 
 
@@ -147,7 +152,7 @@ def _is_off_scale(found: Mapping[str, Estimate], people: int) -> bool:
     return found["r"].value ** 2 - found["r2"].value > 0.05 + 12 / max(people, 1)
 
 
-def _groups(outcomes: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+def groups(outcomes: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     members = outcomes.explode("groups").partition_by("groups", as_dict=True)
     for key in sorted(members, key=lambda key: (key != (EVERYONE,), key)):
         yield key[0], members[key]
@@ -180,7 +185,7 @@ def _gain(table: pl.DataFrame, quantitative: bool) -> dict[str, float]:
     """What the covariates reach alone, what the whole score adds to that, and the genetic score alone."""
     alone = gain = genetic = Estimate()
     p, name = np.nan, main_measure(quantitative)
-    if _has_parts(table) and table["label"].n_unique() > 1:
+    if has_parts(table) and table["label"].n_unique() > 1:
         labels, scores, covariates, genes = table.select("label", "score", *PARTS).to_numpy().T
         gain, p = _difference(labels, scores, covariates, quantitative)
         if quantitative:
@@ -191,7 +196,7 @@ def _gain(table: pl.DataFrame, quantitative: bool) -> dict[str, float]:
     return row | genetic.columns("genetic_r" if quantitative else "genetic_auc")
 
 
-def _table(rows: list[dict[str, Any]], columns: Sequence[str] | None = None) -> pl.DataFrame:
+def as_table(rows: list[dict[str, Any]], columns: Sequence[str] | None = None) -> pl.DataFrame:
     """`columns` give a header to a table that may have no rows."""
     return (
         pl.DataFrame(rows, infer_schema_length=None).fill_nan(None) if rows else pl.DataFrame(schema=columns)

@@ -7,6 +7,7 @@ from scipy.stats import norm
 from ..analysis.scrutiny import CHANCE, Scrutiny, chance_verdict
 from ..analysis.subsets import PeopleFilter
 from ..data.checks import Check
+from ..evaluation.checks import rises
 from ..evaluation.outcomes import EVERYONE
 from ..models.model import track_record
 from ..models.track_record import Retest, TrackRecord
@@ -71,9 +72,8 @@ def _test_of(given: Contents) -> Retest | None:
     """That of the one model evaluated. Of several, none is known to be the run."""
     if len(given.all("evaluate")) != 1:
         return None
-    table, quantitative = read_measures(given.one("evaluate"))
+    table, _ = read_measures(given.one("evaluate"))
     if len(rows := table.filter(group=EVERYONE).to_dicts()) != 1 or (row := rows[0])["effect_p"] is None:
         return None
-    rises = row["effect_per_sd"] > 0 if quantitative else (row["or_per_sd"] or 2 * row["adjusted_auc"]) > 1
     z = float(norm.isf(max(row["effect_p"], _SMALLEST_P) / 2))
-    return Retest(z if rises else -z, int(row["n"]), adjusted=row["adjusted_for"] is not None)
+    return Retest(z if rises(row) else -z, int(row["n"]), adjusted=row["adjusted_for"] is not None)

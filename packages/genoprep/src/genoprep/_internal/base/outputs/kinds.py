@@ -193,12 +193,13 @@ DARTH = File(
 )
 EVALUATION = File(
     "vader-core evaluate",
-    table("model group n ... (auc|r2)_low ..."),
+    table("model group n ... (auc|r2|c_index)_low ..."),
     [
         _tsv("pairs", "model versus group n ..."),
         _tsv("percentiles", "model group from_percentile to_percentile ..."),
         _tsv("calibration", "model group decile n predicted (observed|mean) ..."),
         _tsv("checks", "model name outcome sentence"),
+        _tsv("curves", "model group from_percentile to_percentile age at_risk ..."),
     ],
 )
 REGIONS = File(

@@ -64,7 +64,7 @@ def _precision_recall(labelled: Mapping[str, pl.DataFrame], measures: pl.DataFra
 
 def _calibration(deciles: pl.DataFrame, measures: pl.DataFrame, people: str, quantitative: bool) -> Figure:
     observed, measure = ("mean", ("r2", "R²")) if quantitative else ("observed", ("brier", "Brier"))
-    x, y = study.CALIBRATION_AXES[quantitative]
+    x, y = study.CALIBRATION_AXES["r2" if quantitative else "auc"]
     figure, axes = _square(f"Calibration by decile: {people}", x, f"{y} (95% CI)")
     for model, look, marker in _lines(measures, *measure):
         own = deciles.filter(model=model).with_columns(pl.col(f"^{observed}.*$").cast(pl.Float64))

@@ -3,15 +3,21 @@
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ...analysis.subsets import Subset
-from ...base.figures import BLUE, GUIDE, MARKERS, PALE, VERMILION, new_figure, plain, series_style
+from ...base.figures import BLUE, GREY, GUIDE, MARKERS, PALE, VERMILION, new_figure, plain, series_style
 from . import style
 
 MOST_MODELS = len(MARKERS)
-# By whether the trait is quantitative.
-CALIBRATION_AXES = {True: ("Mean score", "Mean of the trait"), False: ("Mean probability", "Share of cases")}
+# By the trait's main measure
+CALIBRATION_AXES = {
+    "r2": ("Mean score", "Mean of the trait"),
+    "auc": ("Mean probability", "Share of cases"),
+    "c_index": ("Mean risk", "Observed risk (Kaplan-Meier)"),
+}
+_RATIOS = {"auc": "Odds ratio", "c_index": "Hazard ratio"}
+_BAND_COLOURS = {0: BLUE, 10: "#7FB8D8", 40: GREY, 60: "#EAA570", 90: VERMILION}  # by the lowest percentile
 _LEAST_SPAN = 0.02  # of an axis of AUC or R², so that a flat curve looks flat
 
 col = pl.col
@@ -104,7 +110,7 @@ def measures(table: pl.DataFrame, measure: str, title: str) -> Figure:
     return figure
 
 
-def stratification(bands: pl.DataFrame, deciles: pl.DataFrame, *, quantitative: bool) -> Figure:
+def stratification(bands: pl.DataFrame, deciles: pl.DataFrame, measure: str) -> Figure:
     """Each `model`'s `y` by band of percentiles and by decile of predictions. Either table may be empty."""
     if len(bands):
         bands = bands.with_columns(x=(col("from_percentile") + col("to_percentile")) / 2)
@@ -123,13 +129,29 @@ def stratification(bands: pl.DataFrame, deciles: pl.DataFrame, *, quantitative: 
             [keys[model]] = axes.plot(*part["x", "y"], ms=3.5, lw=0.9, zorder=3 + (not number), **look)
     if len(bands):
         row[0].set(xlabel="Percentile of the genetic score", ylabel="Mean of the trait", xlim=(0, 102))
-        if not quantitative:
+        if measure in _RATIOS:
             row[0].axhline(1, **GUIDE)
-            row[0].set_ylabel("Odds ratio against the middle fifth")
+            row[0].set_ylabel(f"{_RATIOS[measure]} against the middle fifth")
             style.log_axis(row[0], "y")
     if len(deciles):
         row[-1].axline((deciles["predicted"][0],) * 2, slope=1, **GUIDE)
-        x, y = CALIBRATION_AXES[quantitative]
+        x, y = CALIBRATION_AXES[measure]
         row[-1].set(xlabel=f"{x}, by decile", ylabel=y)
     style.legend_above(figure, keys)
+    return figure
+
+
+def onset_curves(curves: pl.DataFrame) -> Figure:
+    """The risk `y` by `age` in each band of percentiles."""
+    figure, [axes] = style.panels([""], height=3.1)
+    bands = curves.sort("from_percentile", "age", descending=[True, False])
+    for (low, high), band in bands.group_by("from_percentile", "to_percentile", maintain_order=True):
+        colour = _BAND_COLOURS.get(low, GREY)
+        axes.fill_between(band["age"], *style.ends(band, "y"), step="post", color=colour, alpha=0.08, lw=0)
+        axes.step(*band["age", "y"], where="post", color=colour, lw=1.5, label=f"{low:g} to {high:g}")
+    first = curves["age"].to_numpy().min()
+    axes.set(xlim=(first, None), ylim=(0, None), xlabel="Age", ylabel=f"Risk from age {first:g} on")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(title="Percentile", loc="upper left")
     return figure

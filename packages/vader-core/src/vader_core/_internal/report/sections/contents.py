@@ -35,7 +35,7 @@ _COLUMNS = {
     "predict": ("IID", "score"),
 }
 _SIDES = ["summary", "patches", "correlations", "classical", "pairs", "percentiles", "calibration", "groups"]
-_SIDES += ["checks", "incidence", "leakage"]
+_SIDES += ["checks", "incidence", "leakage", "curves"]
 _SCORES = """
     genetic_score covariate_score probability lower upper relative_risk risk average_risk from_age by_age
     percentile coverage split compared_with relative_to note weights kin in_gwas
