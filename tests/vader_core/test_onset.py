@@ -132,3 +132,9 @@ def test_the_manuals_example_works(tmp_path, monkeypatch):
         done = CliRunner().invoke(reference.PROGRAMS[program], words + smaller.get(words[0], []))
         assert done.exit_code == 0, done.output
     assert "Hazard ratio per SD" in Path("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", ["baseline", "compare"])
+def test_commands_that_take_no_ages_say_so(command):
+    done = CliRunner().invoke(reference.PROGRAMS["vader-core"], [command, "--age-column", "age"])
+    assert done.exit_code and f"`{command}` cannot fit an age at onset" in done.output

@@ -35,6 +35,19 @@ allow_gwas_overlap = options.switch(
 )
 
 
+def _refuse_ages(context: click.Context, _: click.Parameter, given: str | None) -> None:
+    if given is not None:
+        raise click.UsageError(
+            f"`{context.info_name}` cannot fit an age at onset. Use `train --age-column`, and compare any "
+            "scores with `evaluate --age-column`."
+        )
+
+
+no_ages = click.option(
+    "--age-column", "--entry-column", hidden=True, is_eager=True, expose_value=False, callback=_refuse_ages
+)
+
+
 def training_phenotypes(*, required: bool = True, several: bool = False) -> options.Decorator:
     return options.together(
         options.phenotypes(pheno_required=required, several=several),

@@ -24,6 +24,7 @@ _measuring = options.together(
 @click.argument("method", type=click.Choice(METHODS, case_sensitive=False), metavar="METHOD")
 @arguments.patches
 @arguments.training_phenotypes(required=False)
+@arguments.no_ages
 @options.output("RUN", "The folder to write.")
 @options.switch("--resume", "Go on from the last whole trial, if there is one.")
 @_trials
@@ -83,6 +84,7 @@ def evaluate(**given: Any) -> None:
 
 @click.command()
 @click.argument("patches", nargs=-1, required=True, type=options.PATH)
+@arguments.no_ages
 @options.phenotypes()
 @options.column("--split-column", "Its column of train, validation and test.")
 @options.id_column
