@@ -44,7 +44,13 @@ def _refuse_ages(context: click.Context, _: click.Parameter, given: str | None) 
 
 
 no_ages = click.option(
-    "--age-column", "--entry-column", hidden=True, is_eager=True, expose_value=False, callback=_refuse_ages
+    "--age-column",
+    "--entry-column",
+    help="Refused.",
+    hidden=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_refuse_ages,
 )
 
 

@@ -51,7 +51,7 @@ def baseline(**given: Any) -> None:
 @click.command()
 @click.argument("predictions", nargs=-1, required=True, type=options.FILE)
 @options.phenotypes()
-@arguments.ages
+@arguments.ages()
 @options.column("--split-column", "Its column of train, validation and test.")
 @options.id_column
 @options.covariates
