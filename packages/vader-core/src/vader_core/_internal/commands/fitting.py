@@ -176,6 +176,8 @@ def _fit_into(
 
 
 def _phenotypes(method: str, arguments: Mapping[str, Any]) -> Sequence[Phenotypes | None]:
+    if method != "vader" and arguments.get("age_column"):
+        raise UserError(f"{method} cannot fit an age at onset. Use vader, or leave out --age-column.")
     trait = arguments["trait"]
     if arguments["pheno"] is not None and trait:
         lists = {"age_column": (), "entry_column": (), **arguments}
