@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import torch
 
+from ..base.burdens import SET_NAME
 from ..base.errors import UserError
 from ..base.stored import MISSING
 from ..data.dataset import Dataset
@@ -35,7 +36,10 @@ def own_regions(run: Model, data: Dataset, person: str, genetic_score: float) ->
 
 def _by_patch(variants: pl.DataFrame, effects: np.ndarray, called: np.ndarray) -> pl.DataFrame:
     table = variants.with_columns(
-        name=pl.coalesce(col("^id$"), "variant"), effect=effects, called=called, share=shares_of(variants)
+        name=pl.coalesce("rare alleles of " + SET_NAME, col("^id$"), "variant"),
+        effect=effects,
+        called=called,
+        share=shares_of(variants),
     )
     return table.group_by("patch", maintain_order=True).agg(
         col("effect").sum().cast(pl.Float64),

@@ -27,8 +27,8 @@ from .cohort import assign
 
 log = logging.getLogger(__name__)
 
-_VARIANCES = np.array([0, 0.25, 0.5, 1, 2]) ** 2  # of the effect of an allele, in log odds or trait SDs
-_PSEUDOCOUNTS = np.array([5, 0.25, 0.25, 0.25, 0.25])
+_VARIANCES = np.array([0, 0.125, 0.4, 2]) ** 2  # of the effect of an allele, in log odds or trait SDs
+_PSEUDOCOUNTS = np.array([5, 0.25, 0.25, 0.5])
 _LEAST_Z, _MOST_FITTED = 2.5, 200  # a burden with a weaker score test has no effect
 _STEPS, _SWEEPS = 200, 2
 
