@@ -93,6 +93,13 @@ def test_other_kinds_of_trait(study, trio, options, effect):
     assert carrier - other == pytest.approx(effect, rel=0.2)
 
 
+def test_each_of_several_traits_has_its_own_effect(study, trio):
+    scores = fit(study, ["status", "quantity"], additive=True).predict(trio)
+    for trait, effect in ("status", 1.61), ("quantity", 16.1):
+        other, carrier, _ = scores.filter(trait=trait)["score"]
+        assert carrier - other == pytest.approx(effect, rel=0.3)
+
+
 def test_whoever_was_not_sequenced_is_no_non_carrier(model, trio):
     scores = model.predict(trio)
     assert scores["score"][0] < scores["score"][2] < scores["score"][1]

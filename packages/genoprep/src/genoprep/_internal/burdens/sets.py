@@ -64,6 +64,12 @@ def _is_set_list(path: TableSource, cohort: Cohort) -> bool:
     return count(1) > count(0)
 
 
+def _is_chromosome(cell: str, cohort: Cohort) -> bool:
+    """A scaffold's name has a number, even where the genotypes lack it."""
+    name = chromosome_name(cell)
+    return bool(re.fullmatch(r"X|Y|MT|[\w.]*\d[\w.]*", name)) or name in cohort.chromosomes
+
+
 def _read_intervals(path: TableSource, cohort: Cohort) -> pl.DataFrame:
     """A set lies midway along its first chromosome's intervals."""
     comments: list[str] = []
@@ -83,7 +89,11 @@ def _read_intervals(path: TableSource, cohort: Cohort) -> pl.DataFrame:
 def _read_set_list(path: TableSource, cohort: Cohort) -> pl.DataFrame:
     rows = []
     for index, (number, cells) in enumerate(_rows(path)):
-        if len(cells) > 3 and (pos := whole_number(cells[2])) is not None:
+        if (
+            len(cells) > 3
+            and _is_chromosome(cells[1], cohort)
+            and (pos := whole_number(cells[2])) is not None
+        ):
             rows.append((cells[0], chromosome_name(cells[1]), max(pos, 1), list(dict.fromkeys(cells[3:]))))
         elif index or any(character.isdigit() for character in "".join(cells[1:])):  # no header, then
             problem = f"{examples(cells, 4)} is not a set's name, chromosome, position and variants."
@@ -99,7 +109,10 @@ def _masked(sets: pl.DataFrame, annotations: TableSource, masks: TableSource) ->
         problem = f"has no variant of the set list under its set's name ({examples(known['members'])})."
         raise InputError(annotations, f"{problem} Each line needs a variant, its set and its category.")
     if lacking := listed["category"].null_count():
-        log.info("%s listed variants have no annotation, so their category is NULL.", f"{lacking:,}")
+        which = (
+            f"{lacking:,} listed variants ({examples(listed.filter(col('category').is_null())['members'])})"
+        )
+        log.warning("%s has no line for %s under their set, so their category is NULL.", annotations, which)
     wanted = _read_masks(masks)
     if unknown := sorted(set(wanted["category"]) - {*known["category"], _UNANNOTATED}):
         log.warning("%s: no variant of %s has the category %s.", masks, annotations, examples(unknown))

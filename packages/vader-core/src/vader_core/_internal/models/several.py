@@ -14,6 +14,7 @@ import torch
 from ..base.outputs.manifest import new_manifest
 from ..data.split import Phenotypes
 from ..network.storage import belonging
+from .auto.burdens import without_burdens
 from .checkpoints import POSTERIOR, Checkpoints
 from .method import Job, Method, Shared
 from .model import Model
@@ -33,7 +34,8 @@ def share_posteriors(method: Method, jobs: Sequence[Job]) -> tuple[list[Job], np
     assert isinstance(method, VaderMethod)
     first, people = jobs[0], [job.split.train for job in jobs]
     data, steps, effort = first.data, first.checkpoints, _EFFORTS[: len(jobs)][-1]
-    training = first.standardise(np.unique(np.concatenate([each.rows for each in people])))
+    rows = np.unique(np.concatenate([each.rows for each in people]))
+    training = without_burdens(first.standardise(rows), data)
     if saved := steps.load(POSTERIOR):
         log.info("Using the additive effects in %s.", steps.folder)
         with belonging(Path(steps.folder or "", POSTERIOR)):
