@@ -108,6 +108,11 @@ def test_whoever_was_not_sequenced_is_no_non_carrier(model, trio):
     assert re.match("not sequenced.*C2orf.M1", scores["note"][2])
 
 
+def test_a_carrier_stands_out_in_a_reference_without_exomes(study, model, trio):
+    other, carrier, _ = model.predict(trio, reference=dataset(study, study[1][-300:]))["z"]
+    assert carrier > other + 1
+
+
 def test_darth_credits_the_patch_of_the_gene_also_once_saved(model, trio, tmp_path):
     model.save(tmp_path / "run")
     loaded = vader_core.load(tmp_path / "run")

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ...base.adjustment import COMPONENTS, LEAST_PEOPLE, Adjustment
+from ...base.burdens import are_burdens
 from ...base.errors import InputError
 from ...base.kinship.calls import pack_informative, spread
 from ...base.kinship.kin import find_kin
@@ -95,7 +96,9 @@ class Reference:
         rows = _unrelated(data, rows[spread(len(rows), _MOST_PEOPLE)])
         self.score, self.explain, everything = score, explain, np.arange(len(data.variants))
         called = [(block != MISSING).mean(axis=1) for _, block in variant_blocks(data, everything, rows)]
-        self.lacking = np.concatenate(called) < _LEAST_CALLED
+        # A carrier stands out even among people who were not sequenced, since few of those are carriers.
+        self.burdens = are_burdens(data.variants)
+        self.lacking = (np.concatenate(called) < _LEAST_CALLED) & ~self.burdens
         mean = fit_standardisation(data, everything, rows).mean
         markers = choose_markers(
             data.variants, ~self.lacking & (abs(mean - 1) < 1 - 2 * _LEAST_MAF), _MARKERS
@@ -153,7 +156,7 @@ class Reference:
             people = slice(end, end := end + len(stored))
             own = components[people]
             measured.append(distances(stored[:, self.markers], self._expected(own, self.markers)))
-            missing = (stored == MISSING) & ~self.lacking
+            missing = (stored == MISSING) & ~self.lacking & ~self.burdens
             if len(gaps := np.flatnonzero(missing.any(axis=0))):
                 expected = np.rint(SCALE * self._expected(own, gaps)).astype(np.uint8)
                 stored[:, gaps] = np.where(missing[:, gaps], expected, stored[:, gaps])
