@@ -190,7 +190,9 @@ def test_coverage_is_the_observed_share_of_the_whole_variance(score, statuses):
     assert "--min-coverage is 0.75" in got["note"][0]
     filled = WEIGHTS @ np.where(observed, SCORED.dosages, 2 * af[:, None])
     np.testing.assert_allclose(got["filled_score"][2:], filled[2:], atol=1e-7)
-    assert score(cohort, table, min_coverage=0)["score"].is_null().to_list() == [False, True] + [False] * 28
+    assert score(cohort, table, min_coverage=0)["note"][0] == "The person has no genotypes on chromosome X."
+    lenient = score(cohort, table, min_coverage=0, allow_absent_chromosomes=True)
+    assert lenient["score"].is_null().to_list() == [False, True] + [False] * 28
 
 
 def test_a_fifth_of_a_score_is_no_score(score, caplog):
@@ -224,6 +226,14 @@ def test_an_absent_chromosome_stops_unless_it_is_allowed_or_trivial(score):
     assert score(without_first, weighing(0.3), allow_absent_chromosomes=True)["score"].count() == 30
     assert score(without_first, weighing(0.01))["score"].count() == 30
     assert "Chromosome 1 is absent" in score(without_first, TABLE[20:], weighing(2))["note"][-1]
+
+
+def test_a_note_gives_the_coverage_to_one_decimal(score):
+    table = catalog_table(SCORED, [1.0] * 60)
+    note = score(
+        replace(COHORT, dosages=np.ones((60, 30))).take([0, 20]), table, allow_absent_chromosomes=True
+    )["note"]
+    assert note[0].startswith("Only 3.3% ")
 
 
 def test_a_chain_lifts_the_genotypes_to_the_weights(score, tmp_path):

@@ -1,6 +1,8 @@
 """Scores without phenotypes, and a model's weights as a file for other programs."""
 
 import gzip
+from contextlib import nullcontext
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +15,7 @@ import vader_core
 from cohorts import random_sample
 from patch_sets import TINY_AUTO
 from peers import peer
+from scoring_files import catalog_table
 from stores import write_study
 from vader_core import UserError
 from vader_core._internal.cli import main
@@ -116,3 +119,48 @@ def test_other_methods_and_half_a_trait_are_refused(cohort):
         vader_core.fit(cohort.patches, method="ct")
     with pytest.raises(UserError, match="--trait is of use only with both"):
         vader_core.fit(cohort.patches, method="pgs", trait="y")
+
+
+def published_run(sample, folder, beta):
+    """The file of `sample`, a table of weights, and a run of them."""
+    vcf, weights = sample.write(folder / "c.vcf"), catalog_table(sample, beta)
+    genoprep.patchify(vcf, variants=weights, output=folder / "p")
+    return vcf, weights, vader_core.fit(folder / "p", method="pgs")
+
+
+def test_both_packages_count_one_copy_on_y_and_mt(tmp_path):
+    sample = random_sample(variants=12, people=30, chromosomes=("1", "X", "Y", "MT"))
+    sample = replace(sample, dosages=2.0 * (sample.dosages > 0))
+    vcf, weights, model = published_run(sample, tmp_path, beta := np.arange(1.0, 13))
+    expected = (beta * np.repeat([1, 0.5], 6)) @ sample.dosages
+    np.testing.assert_allclose(model.predict(tmp_path / "p")["score"], expected)
+    for table in weights, vader_core.export(model):
+        np.testing.assert_allclose(genoprep.score(vcf, weights=[table])["score"], expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("chromosome", "weight", "matters"), [
+    ("2", 0.2, True), ("2", 0.02, False), ("X", 0.2, True), ("X", 0.07, False), ("MT", 0.5, False),
+])  # fmt: skip
+def test_both_packages_have_one_rule_for_a_chromosome_without_calls(tmp_path, chromosome, weight, matters):
+    whole = random_sample(variants=20, people=200, chromosomes=("1", chromosome))
+    _, weights, model = published_run(whole, tmp_path, [1.0] * 10 + [weight] * 10)
+    model.save(tmp_path / "run")
+    people = whole.take_people(range(3))
+    people.dosages[10:, 1:] = np.nan
+
+    def by_score(sample, **options):
+        return genoprep.score(sample.write(tmp_path / "new.vcf"), weights=[weights], **options)
+
+    def by_predict(sample, **options):
+        vcf, patches = sample.write(tmp_path / "new.vcf"), tmp_path / "new"
+        genoprep.patchify(vcf, like=tmp_path / "run", output=patches, force=True, **options)
+        return model.predict(patches)
+
+    stop = pytest.raises((UserError, genoprep.UserError), match=f"Chromosome {chromosome} is absent")
+    for run in by_score, by_predict:
+        assert run(people)["score"].is_null().to_list() == [False, matters, matters]
+        for lacking in people.take_people([1]), people.take(range(10)):
+            with stop if matters else nullcontext():
+                assert not run(lacking)["score"].null_count()
+            assert not run(lacking, allow_absent_chromosomes=True)["score"].null_count()

@@ -84,6 +84,13 @@ def test_a_person_of_another_ancestry_gets_no_percentile_and_is_told_why(world):
     assert "nobody of like ancestry" in lacking["note"][0]
 
 
+def test_a_run_of_few_variants_says_that_it_cannot_tell_ancestry(world, major, caplog):
+    world.model.predict(dataset(world.new["A"], "N"))
+    assert "does not tell every other ancestry" not in caplog.text
+    fit(major.dosages, major.trait, "pgs", beta=np.ones(40)).predict(dataset(major.dosages[:1], "N"))
+    assert "does not tell every other ancestry" in caplog.text
+
+
 def test_a_sequenced_person_is_not_unlike_imputed_training_people(world):
     calls, rng = world.new["A"], np.random.default_rng(1)
     first = np.where(calls == 1, rng.integers(2, size=calls.shape), calls / 2)
@@ -92,7 +99,9 @@ def test_a_sequenced_person_is_not_unlike_imputed_training_people(world):
     assert model.predict(dataset(calls[500:]))["percentile"].null_count() <= 10
 
 
-def test_a_reference_must_be_large_enough_and_may_lack_variants(world):
+def test_a_reference_must_be_large_enough_and_may_lack_variants(world, caplog):
+    world.model.predict(dataset(world.new["B"][:1]), reference=dataset(world.panel["B"][:60]))
+    assert "has only 60 unrelated people" in caplog.text
     with pytest.raises(UserError, match="has 30 unrelated people"):
         world.model.predict(dataset(world.new["B"]), reference=dataset(world.panel["B"][:30]))
     people = np.concatenate(list(world.panel.values()))
@@ -170,7 +179,7 @@ def test_a_cohort_without_a_chromosome_stops_unless_that_is_allowed(major):
     people = major.dosages[:3].copy()
     people[1:, :10] = np.nan
     assert model.predict(dataset(people))["note"].to_list() == [None, *["no genotypes on chromosome 1"] * 2]
-    with pytest.raises(UserError, match="no dosage on chromosome 1, where 8%"):
+    with pytest.raises(UserError, match=r"Chromosome 1 is absent.* 7\.\d%"):
         model.predict(dataset(people[1:]))
     assert model.predict(dataset(people[1:]), allow_absent_chromosomes=True)["score"].null_count() == 0
 
@@ -193,6 +202,27 @@ def test_a_missing_or_absurd_covariate_gives_na_where_it_matters(major):
     for wrong in 999, 660:
         with pytest.raises(UserError, match="age"):
             model.predict(dataset(major.dosages[:1]), covariate_files=[ages[:1].with_columns(age=wrong)])
+
+
+def test_sex_in_another_coding_stops_but_a_few_of_unknown_sex_get_na(major):
+    sex = np.arange(3000) % 2 + 1
+    model = fit(major.dosages, major.trait + sex, "pgs", beta=np.ones(40), covariates={"sex": sex})
+    data = dataset(major.dosages[:20])
+
+    def predict(codes):
+        return model.predict(data, covariate_files=[pl.DataFrame({"IID": data.ids, "sex": codes})])
+
+    with pytest.raises(UserError, match="coded '0', '1', but was '1', '2'"):
+        predict(sex[:20] - 1)
+    assert predict([0] + [1] * 19)["score"].null_count() == 1
+    assert predict([0, 0, 1, 2] * 5)["score"].null_count() == 10
+
+
+def test_a_run_made_on_one_person_does_not_hold_their_genotypes(major):
+    person = dataset(major.dosages[:1], beta=np.ones(40))
+    model = vader_core.fit(person, method="pgs")
+    assert model.variants["mean"].n_unique() == 1
+    assert model.predict(person)["score"][0] == pytest.approx(major.dosages[0].sum())
 
 
 @pytest.fixture(scope="module")

@@ -20,6 +20,8 @@ def read(tmp_path, text):
         "age\tincidence\tmortality\n40\t0.001\t0.01\n45\t0.002\t0.02\n",
         "Rates\n\nAge group,Incidence per 100 000,Other mortality per 1000\n45+,200,20\n40-44,100,10\n",
         "age_start;age_end;rate;deaths\n40;45;0,001;0,01\n45;50;0,002;0,02\n",
+        "age,hazard,competing_hazard\n40,0.001,0.01\n45,0.002,0.02\n",
+        "age,incidence,other_cause\n40,0.001,0.01\n45,0.002,0.02\n",
         "AGE,incidence (%),mortality_per_100k\n40 to 44 years,0.1,1000\n45 to 49 years,0.2,2000\n",
     ],
 )
@@ -45,6 +47,11 @@ def test_a_table_as_people_save_it_gives_a_rate_for_each_year(tmp_path, text):
 def test_a_table_that_could_be_misread_stops(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, text)
+
+
+def test_a_column_that_may_be_mortality_is_not_passed_over_in_silence(tmp_path, caplog):
+    read(tmp_path, "age,incidence,qx\n40,0.001,0.01\n")
+    assert "'qx' is not read" in caplog.text
 
 
 def test_risks_are_those_of_simulated_lives():

@@ -1,11 +1,15 @@
 """Where a score stands among reference people of like ancestry."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
 
+log = logging.getLogger(__name__)
+
 COMPONENTS = 4
 LEAST_PEOPLE = 50  # of a reference
+_FEW_PEOPLE = 200
 _STEPS, _TOLERANCE = 100, 1e-8
 _PRIOR = 4.0  # the precision of the change in log variance per SD of a component: it keeps the fit finite
 
@@ -50,6 +54,14 @@ class Adjustment:
             return np.full(len(z), np.nan)
         lower = sum(np.searchsorted(self.reference, z + rounding) for rounding in (-1e-6, 1e-6)) / 2
         return np.where(np.isnan(z), np.nan, 100 * lower / people)
+
+
+def warn_if_few(people: int, reference: object) -> None:
+    if people < _FEW_PEOPLE:
+        log.warning(
+            "%s has only %d unrelated people, so percentiles may be off by ten points or more. A hundred or "
+            "more of each ancestry do better.", reference, people,
+        )  # fmt: skip
 
 
 def _with_intercept(components: np.ndarray) -> np.ndarray:

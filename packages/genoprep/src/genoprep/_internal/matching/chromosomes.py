@@ -1,29 +1,24 @@
 """Whether a cohort lacks a chromosome that a score needs."""
 
+import numpy as np
 import polars as pl
 
-from ..base.errors import UserError
+from ..base.chromosomes import Chromosomes
 from ..base.loci import genome_order
 from ..genotypes.cohort import Cohort
-
-# Shares of a score's variance that are not worth a stop. Many cohorts have only autosomes, by design.
-_TRIVIAL_AUTOSOMES, _TRIVIAL_OTHERS = 0.001, 0.01
 
 col = pl.col
 
 
+def chromosomes_of(terms: pl.DataFrame) -> Chromosomes:
+    """From each term's `chrom` and `share`."""
+    table = terms.drop_nulls("chrom").group_by("chrom").agg(col("share").sum(), size=pl.len(), pos=0)
+    return Chromosomes(*(column.to_numpy() for column in table.sort(genome_order()).drop("pos")))
+
+
 def check_chromosomes(matched: pl.DataFrame, cohort: Cohort, source: object) -> None:
     """Stop if a chromosome with a `share` of the score has no record, since that reorders people."""
-    by_chromosome = matched.drop_nulls("chrom").group_by("chrom")
-    empty = by_chromosome.agg(col("share").sum(), found=col("row").is_not_null().any(), pos=0)
-    empty = empty.filter(~col("found"), col("share") > 0)
-    if empty.is_empty():  # listing the chromosomes may take a pass over the file
-        return
-    absent = empty.filter(~col("chrom").is_in(cohort.chromosomes)).sort(genome_order())
-    autosomal = absent.filter(col("chrom").str.contains(r"^\d+$"))["share"].sum()
-    if autosomal > _TRIVIAL_AUTOSOMES or absent["share"].sum() > _TRIVIAL_OTHERS:
-        raise UserError(
-            f"Chromosome {', '.join(absent['chrom'][:25])} is absent from {cohort.name}, and with it "
-            f"{absent['share'].sum():.1%} of the score of {source}. Give all of the cohort's files, or pass "
-            "--allow-absent-chromosomes."
-        )
+    unfound = chromosomes_of(matched.filter(col("row").is_null().all().over("chrom")))
+    if unfound.shares.any():  # listing the chromosomes may take a pass over the file
+        absent = ~np.isin(unfound.names, list(cohort.chromosomes))
+        unfound.stop_at(unfound.that_matter(absent), cohort.name, f"the score of {source}")

@@ -4,16 +4,19 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from ..base.chromosomes import HAPLOID
 from ..base.errors import UserError
 from ..effects.terms import BY_COPIES, variance_shares
 from ..genome.sites import Sites
 from ..genotypes.cohort import Cohort
 from ..matching import AMBIGUOUS, as_listed, explain_low_match
-from ..matching.chromosomes import check_chromosomes
+from ..matching.chromosomes import check_chromosomes, chromosomes_of
 from ..matching.diagnosis import NOT_FOUND
 from ..selection.defaults import MIN_COVERAGE
+from .calls import Calls
 from .records import HAS_SLOT, ScoreRecords
 from .weights import Score, Shelf
 
@@ -50,7 +53,8 @@ class Fitter:
         fault = fault or _only_carriers(matched, records, source)
         if not fault and _found(matched) < self.min_coverage:
             log.warning("%s", _explain(matched, cohort, source))
-        return self._shelved(score, matched.select(*OUTCOME, *_TERM, "frequency", "counts", "share"), fault)
+        terms = matched.select(*OUTCOME, *_TERM, "chrom", "frequency", "counts", "share")
+        return self._shelved(score, terms, fault)
 
     def in_reference(self, own: Fit, records: ScoreRecords) -> Fit:
         """The terms say whether they are `shared` with the cohort."""
@@ -59,6 +63,17 @@ class Fitter:
         source = own.score.effects.path
         fault = fault or self._absent_chromosomes(matched.filter("shared"), records.cohort, source)
         return self._shelved(own.score, matched.select(*_TERM, "shared"), fault)
+
+    def lacking_chromosomes(self, fit: Fit, cohort: Cohort, calls: Calls, observed: np.ndarray) -> pl.Series:
+        """A note for each person who has no call on one. Stops where that is everyone."""
+        sought = fit.terms.filter(HAS_SLOT | (col("status") == "absent")).select("chrom", "share")
+        chromosomes = chromosomes_of(sought.collect())
+        uncalled = calls.uncalled(chromosomes.names) & (not self.allow_absent_chromosomes)
+        lacked = chromosomes.lacked(uncalled, observed)
+        if observed.max() >= self.min_coverage:
+            in_all = chromosomes.lacked_by_all(uncalled, lacked)
+            chromosomes.stop_at(in_all, cohort.name, f"the score of {fit.score.effects.path}")
+        return chromosomes.notes(lacked)
 
     def _shelved(self, score: Score, terms: pl.DataFrame, fault: UserError | None) -> Fit:
         return Fit(score, self.shelf.put(terms.with_columns(pl.when(not fault).then("slot"))), fault)
@@ -92,7 +107,7 @@ def _match(score: Score, records: ScoreRecords) -> tuple[pl.DataFrame, UserError
 def _with_haploids(matched: pl.DataFrame) -> pl.DataFrame:
     """As in plink2, a dosage of 2 is one copy on Y and MT. On X it is two, in males as well."""
     none, one, two = map(col, BY_COPIES)
-    haploid = pl.when(col("chrom").is_in(["Y", "MT"]))
+    haploid = pl.when(col("chrom").is_in(HAPLOID))
     return matched.with_columns(
         weight_1=haploid.then((none + one) / 2).otherwise(one), weight_2=haploid.then(one).otherwise(two)
     )

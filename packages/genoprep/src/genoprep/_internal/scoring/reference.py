@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ..base.adjustment import COMPONENTS, LEAST_PEOPLE, Adjustment
+from ..base.adjustment import COMPONENTS, LEAST_PEOPLE, Adjustment, warn_if_few
 from ..base.errors import UserError
 from ..genome.variants import other_af
 from ..genotypes.cohort import Cohort
@@ -42,6 +42,7 @@ def find_ancestries(cohort: Cohort, reference: Cohort, scratch: Path, *, absent_
     pca = Pca(*settings, scratch, lambda _: None, absent_as_ref=absent_as_ref, unrelated_only=True)
     projection = pca.run(cohort, reference)
     _check_people(reference, len(projection.fitted_people), "unrelated people")
+    warn_if_few(len(projection.fitted_people), reference.name)
     return Ancestries(
         projection.fitted_people,
         projection.components.scores[:, :COMPONENTS],

@@ -13,6 +13,7 @@ from ..effects.terms import BY_COPIES, expected_weight, variance_shares
 from ..genome.outcomes import KEPT, report
 from ..genotypes.cohort import Cohort
 from ..matching import check_builds
+from .calls import Calls
 from .fit import OUTCOME, Fit, Fitter, stop_unless_any
 from .records import HAS_SLOT, Matching, ScoreRecords
 from .reference import LINE, Panel, find_ancestries
@@ -59,8 +60,10 @@ class Scorer:
             summed = (_SCORES | _SHARED_SCORES, _LEVELS | _SHARED_LEVELS) if panel else (_SCORES, _LEVELS)
             terms = (Terms.of(fit.terms, *(each.values() for each in summed)) for fit in usable)
             sums = Sums(terms, records.n_slots, len(self.cohort.samples))
+            calls = Calls([fit.terms for fit in usable], records.n_slots, len(self.cohort.samples))
             for rows in records.stream(sums.slots):
                 sums.add(rows)
+                calls.add(rows)
         ancestries = panel.ancestries if panel else None
         table = ScoreTable(self.cohort.samples["IID"], self.fitter.min_coverage, ancestries)
         results = enumerate(zip(usable, sums.totals(), strict=True))
@@ -73,7 +76,10 @@ class Scorer:
             index, (fit, totals) = next(results)
             report(outcomes := _outcomes(fit, records.problem()), name)
             named = dict(zip([*summed[0], *summed[1]], totals, strict=True))
-            yield _rows(table, fit, named, panel, index), outcomes
+            numbers = _numbers(fit, named, panel, index)
+            lacking = self.fitter.lacking_chromosomes(fit, self.cohort, calls, numbers["coverage"])
+            fault = panel.fits[index].fault if panel else None
+            yield table.scored(name, numbers, lacking, _largest_weight(fit), fault), outcomes
 
     def _open_panel(self, reference: Cohort, fits: Sequence[Fit]) -> Panel:
         matching = replace(self.matching, absent_as_ref=False)
@@ -91,20 +97,23 @@ class Scorer:
         return replace(fit, terms=self.fitter.shelf.put(terms.with_columns(variance_shares(terms))))
 
 
-def _rows(
-    table: ScoreTable, fit: Fit, sums: dict[str, np.ndarray], panel: Panel | None, index: int
-) -> pl.DataFrame:
-    largest = pl.max_horizontal(col(BY_COPIES).abs()).filter(HAS_SLOT).max()
-    mean, scale = fit.terms.select(mean=_MEAN.filter("counts").sum(), scale=largest).collect().row(0)
+def _numbers(fit: Fit, sums: dict[str, np.ndarray], panel: Panel | None, index: int) -> dict[str, np.ndarray]:
+    mean = fit.terms.select(_MEAN.filter("counts").sum()).collect().item()
     numbers = {"score": sums["score"], "coverage": sums["coverage"]}
     numbers["filled_score"] = sums["score"] + mean - sums["mean"]
     if panel is None:
-        return table.scored(fit.score.name, numbers, scale)
+        return numbers
     whole = fit.terms.select(**_SHARED_LEVELS).sum().collect().row(0, named=True)
     unobserved = np.array([whole[name] - sums[name] for name in LINE])
     share = sums["shared"] / (whole["shared"] or 1)
-    numbers["z"], numbers["percentile"] = panel.standing(index, sums["shared_score"], unobserved, share)
-    return table.scored(fit.score.name, numbers | {"shared": sums["shared"]}, scale, panel.fits[index].fault)
+    z, percentile = panel.standing(index, sums["shared_score"], unobserved, share)
+    return numbers | {"z": z, "percentile": percentile, "shared": sums["shared"]}
+
+
+def _largest_weight(fit: Fit) -> float:
+    return (
+        fit.terms.select(pl.max_horizontal(col(BY_COPIES).abs()).filter(HAS_SLOT).max()).collect().item() or 1
+    )
 
 
 def _outcomes(fit: Fit, problem: pl.Expr) -> pl.DataFrame:

@@ -26,15 +26,24 @@ class ScoreTable:
     ancestries: Ancestries | None
 
     def scored(
-        self, name: str, numbers: dict[str, np.ndarray], largest: float | None, fault: UserError | None = None
+        self,
+        name: str,
+        numbers: dict[str, np.ndarray],
+        lacking: pl.Series,
+        largest: float,
+        fault: UserError | None,
     ) -> pl.DataFrame:
         """`numbers` are the result's columns, and with a reference the coverage that is `shared` with it.
 
-        The `largest` weight sets the decimals. A `fault` is why the reference is of no use for this score.
+        `lacking` notes each person's absent chromosomes. The `largest` weight sets the decimals. A `fault` is
+        why the reference is of no use for this score.
         """
         table = pl.DataFrame({"IID": self.ids, **numbers}, nan_to_null=True)
-        decimals = max(0, _DIGITS - math.ceil(math.log10(largest or 1)))
-        withheld = self._too_low(col("coverage"), "of the score's variance was observed")
+        decimals = max(0, _DIGITS - math.ceil(math.log10(largest)))
+        withheld = pl.coalesce(
+            self._too_low(col("coverage"), "of the score's variance was observed"),
+            pl.format("The person has {}.", pl.lit(lacking)),
+        )
         table = table.with_columns(
             pl.when(withheld.is_null()).then(col("score", "filled_score").round(decimals) + 0.0),
             col("coverage").round(6).abs(),
@@ -65,9 +74,9 @@ class ScoreTable:
 
     def _too_low(self, share: pl.Expr, what: str) -> pl.Expr:
         share = share.round(9).abs()
-        text = pl.format(
-            f"Only {{}}% {what}, and --min-coverage is {self.min_coverage:g}.", (share * 1000).floor() / 10
-        )
+        tenths = (share * 1000).round(6).cast(pl.Int64)
+        template = f"Only {{}}.{{}}% {what}, and --min-coverage is {self.min_coverage:g}."
+        text = pl.format(template, tenths // 10, tenths % 10)
         return pl.when(share == 0).then(pl.lit(f"None {what}.")).when(share < self.min_coverage).then(text)
 
     def _unplaced(self, ancestries: Ancestries) -> list[pl.Expr]:

@@ -28,6 +28,7 @@ _DECIMAL = re.compile(r"-?\d{1,15}([.,]\d*)?")  # as a category, 1.0 is 1
 _COLLINEAR = 1e-7  # the share of a column's variance that the columns before it must leave
 _DETERMINED = 1 - 1e-4
 _SHIFTED = 0.75  # training SDs, of a cohort's mean
+_RECODED = 0.1  # of people: fewer with a new code may be of unknown sex
 _BEYOND, _FAR = 0.5, 6.0  # how far a value may lie: in widths beyond the training range, or else in SDs
 
 
@@ -111,6 +112,7 @@ class Covariates:
             else:
                 values[term.name], known = (own := _categories(people, name)), self._categories(term.name)
                 absent, odd = own == "", ~np.isin(own, ["", *known])
+                _check_codes(people, name, own, known)
                 why = f"is none of the training people's ({examples(known)})"
             problem = np.select([absent, odd], [f"{term.name} is missing", f"{term.name} {why}"], "")
             problems.append(pl.Series(f"of {term.name}", problem).replace("", None))
@@ -258,6 +260,19 @@ def _check_units(people: People, term: Term, values: np.ndarray) -> np.ndarray:
     if abs(own.mean() - term.mean) / term.sd > _SHIFTED + 3 / np.sqrt(len(own)):
         log.warning("%s", problem)
     return far
+
+
+def _check_codes(people: People, name: str, values: np.ndarray, known: list[str]) -> None:
+    """Sex as 0 and 1 after 1 and 2: the code that the two share may mean the other thing."""
+    own = values[values != ""]
+    found, is_new = set(own.tolist()), ~np.isin(own, known)
+    are_numbers = all(map(_DECIMAL.fullmatch, [*known, *found]))
+    if are_numbers and len(known) == 2 and len(found & set(known)) == 1 and is_new.mean() > _RECODED:
+        raise InputError(
+            people.table.path,
+            f"{name} is coded {examples(sorted(found))}, but was {examples(sorted(known))} in training. "
+            "Code it the same way, or name a code for a missing value with --missing.",
+        )
 
 
 def _categories(people: People, column: str) -> np.ndarray:

@@ -1,22 +1,25 @@
 """A population's rates by age: of the disease, and of death from other causes."""
 
+import logging
 import re
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from ..base.errors import InputError
+from ..base.errors import InputError, examples
 from ..base.sources import TableLike, as_source
 from ..base.tables.formats import Vocabulary
 from ..base.tables.reader import open_table
 from ..base.tables.text import Table, plain_name
 
+log = logging.getLogger(__name__)
+
 OLDEST = 130
 
 _AGE = r"age(s|group|band|range|years?|start|from|low|min)?|(start|from|low|min)(age)?"
 _END = r"age(end|to|high|max)|(end|to|high|max)(age)?"
-_MORTALITY = r".*(mortality|death).*"
+_MORTALITY = r".*(mortality|death|competing|othercause).*|(other)?mort(rate)?(per.*)?"
 _INCIDENCE = rf"(?!{_MORTALITY}|cum)(.*incidence.*|(rate|hazard)(per.*)?)"
 _BAND = re.compile(
     r"(<|under)?\s*(\d+)(?:[.,]0+)?\s*(?:(?:-|–|to)\s*(\d+)|\+|and (?:over|older))?\s*(?:y\w*)?"
@@ -39,8 +42,15 @@ def read_incidence(source: TableLike) -> pl.DataFrame:
     if age is None or incidence is None or not table.n_rows:
         problem = "needs the columns age and incidence, with yearly rates and not cumulative ones."
         raise InputError(path, f"{problem} It has {table.describe()}.")
-    starts, ends = _bands(table, age, _column(table, _END, "the last age"))
-    order, mortality = starts.argsort(), _column(table, _MORTALITY, "mortality")
+    last, mortality = _column(table, _END, "the last age"), _column(table, _MORTALITY, "mortality")
+    others = [name for i, name in enumerate(table.header or []) if name and i not in (age, last, incidence)]
+    if mortality is None and others:
+        log.warning(
+            "%s: %s is not read, and nobody dies of other causes. Rates of that go in `mortality`.",
+            path, examples(others),
+        )  # fmt: skip
+    starts, ends = _bands(table, age, last)
+    order = starts.argsort()
     years = np.repeat(order, (ends - starts)[order])
     rates = pl.DataFrame(
         {

@@ -13,6 +13,7 @@ from ..base.progress import progress
 from ..base.sources import TableLike, as_source
 from ..data.columns import fit_standardisation, weighted_sums
 from ..data.dataset import select_variants
+from ..data.dosages import Standardisation
 from .baselines import LEARNED, METHODS, TRIALS
 from .baselines.learner import Task
 from .baselines.score_settings import ScoreSettings
@@ -21,6 +22,7 @@ from .baselines.search import Trial, best_trial, check_installed, new_learner, r
 from .baselines.weights import Linear
 from .checkpoints import SEARCH
 from .method import Fitted, Job, Method
+from .percentiles import LEAST_PEOPLE
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +95,8 @@ class Baseline(Method):
         if data.is_store:  # new cohorts need only supply the variants that count
             data, weights = select_variants(data, data.variants.filter(weights != 0)), weights[weights != 0]
         training = fit_standardisation(data, np.arange(len(weights)), split.train.rows)
+        if not len(split.validation) and len(split.train) < LEAST_PEOPLE:  # their means are their genotypes
+            training = Standardisation(np.ones(len(weights)), np.full(len(weights), 0.5**0.5))
         parts = split.train, split.validation
         outputs = [weighted_sums(data, weights, training.mean, part.rows) + score.offset for part in parts]
         linear, tables = Linear(weights, np.array([score.offset])), {"outcomes": score.outcomes}

@@ -25,8 +25,8 @@ from .leakage.kin import check_fit
 from .method import Fitted, Job, Method
 from .model import Model, open_run, trait_folders
 from .people import record_people
+from .percentiles import LEAST_PEOPLE
 from .prediction.likeness import fit_likeness
-from .prediction.table import LEAST_PEOPLE
 from .vader import VaderMethod
 from .variance import (
     additive_share,

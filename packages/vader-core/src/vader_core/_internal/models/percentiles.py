@@ -10,6 +10,8 @@ import polars as pl
 from ..base.errors import InputError
 from ..base.tables.text import read_tsv
 
+LEAST_PEOPLE = 20  # to give a percentile among
+
 _LEVELS = np.arange(1001) / 10
 
 

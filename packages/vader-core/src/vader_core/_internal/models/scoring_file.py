@@ -9,6 +9,7 @@ import polars as pl
 from xopen import xopen
 
 from ..base.burdens import are_burdens
+from ..base.chromosomes import copies_per_dosage
 from ..base.errors import InputError
 from ..base.loci import BUILDS
 from ..base.tables.text import write_tsv
@@ -38,7 +39,7 @@ def weight_table(model: Model) -> pl.DataFrame:
         chr_position=parts[1].cast(pl.Int64),
         effect_allele=parts[3],
         other_allele=parts[2],
-        effect_weight=pl.Series(weights * model.calibration.factor),
+        effect_weight=pl.lit(pl.Series(weights * model.calibration.factor)) / copies_per_dosage(parts[0]),
         allelefrequency_effect=col("mean") / 2,
         rsID=col("id").str.extract(r"^(rs\d+)$") if "id" in model.variants else pl.lit(None, pl.String),
     ).filter(col("effect_weight") != 0, ~are_burdens(model.variants))

@@ -14,7 +14,7 @@ from .scoring import AnyWeights
 
 _CELLS, _FEWEST, _MOST = 1 << 25, 64, 2000
 _MOST_IN_TRANSFORMER = 256  # each takes several backward passes
-_USUAL_VARIANCE, _USUAL_PEOPLE = 0.3, 2  # a prior for a dosage, which decides where there is one person
+_USUAL_VARIANCE, _USUAL_PEOPLE = 0.3, 2  # a prior, for a dosage that happens not to vary
 
 
 def sample_size(weights: AnyWeights, n_variants: int) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ...base.chromosomes import copies_per_dosage
 from ...base.cores import count_cores
 from ...base.errors import UserError
 from ...base.sources import TableSource
@@ -55,7 +56,8 @@ def fit_score(
     if settings.ld_people:
         panel = np.sort(np.random.default_rng(seed).permutation(panel)[: settings.ld_people])
     if method == "pgs":
-        return _score(data, read_effects(data, sumstats), score_coverage=share_held(data, sumstats))
+        effects = read_effects(data, sumstats).with_columns(col("beta") * copies_per_dosage(col("chrom")))
+        return _score(data, effects, score_coverage=share_held(data, sumstats))
     if method == "ct":
         effects = _clump(data, read_effects(data, sumstats, "neg_log_10_p_value"), panel, settings, scratch)
         return _best_threshold(data, effects, split, settings.p)

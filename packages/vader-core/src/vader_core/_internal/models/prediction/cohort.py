@@ -115,19 +115,20 @@ def predict_cohort(
     with joined(request.device) as world:
         predictor = model.predictor(world.device)
         covariates, ages = request.covariates(model, data), request.ages(model, data)
-        coverage, unlike = request.coverage(model, data), np.zeros(len(data.ids), bool)
+        coverage, (unlike, is_sharp) = request.coverage(model, data), _unlike(model, data)
         standing = _reference(model, predictor, reference, request, world).place(data) if reference else None
         matrix = covariates.matrix if covariates else None
         genetic, moderation = predictor.score_with(matrix, data, world, request.micro_batch)
-        if likeness := model.manifest.get("likeness"):
-            unlike = Likeness(**likeness).is_unlike(
-                from_training(data, model.variants, np.arange(len(unlike)))
-            )
         prediction = Prediction(
             model.calibration, model._percentiles, genetic, moderation, covariates, coverage, unlike,
             standing, request.prevalence, ages, unsequenced(data, model.variants),
         )  # fmt: skip
         table, people = prediction.table(), recognise_people(model.people, data, model.variants)
+        if not (is_sharp or reference or people["split"].count()) and table["percentile"].count():
+            log.warning(
+                "The run does not tell every other ancestry from the study's. Unless these people are of "
+                "that, pass --reference."
+            )
         if model.calibration.line and not request.prevalence:
             log.info(
                 "A probability is not an absolute risk: it is for %s. See --prevalence and --incidence.",
@@ -138,6 +139,16 @@ def predict_cohort(
     details = {"incidence": prediction.hazards} if ages else {}
     details |= _leakage(model, data, people, coverage.enough & ~unlike)
     return Result.of("scores", scores=table, **details), details
+
+
+def _unlike(model: "Model", data: Dataset) -> tuple[np.ndarray, bool]:
+    """Who is unlike the training people, and whether most people of another continent would be."""
+    if not (saved := model.manifest.get("likeness")):
+        return np.zeros(len(data.ids), bool), False
+    likeness = Likeness(**saved)
+    return likeness.is_unlike(
+        from_training(data, model.variants, np.arange(len(data.ids)))
+    ), likeness.is_sharp
 
 
 def _leakage(

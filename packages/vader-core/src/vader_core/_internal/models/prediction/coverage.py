@@ -7,16 +7,14 @@ import numpy as np
 import polars as pl
 
 from ...base.burdens import SET_NAME, are_burdens
-from ...base.errors import InputError, examples
+from ...base.chromosomes import Chromosomes
+from ...base.errors import examples
 from ...base.stored import MISSING
 from ...data.columns import missing_sums, people_blocks
 from ...data.dataset import Dataset
 
 log = logging.getLogger(__name__)
 
-_LEAST_SHARE = 0.01  # of a chromosome whose absence matters
-_USUAL_MISSING, _CHANCE = 0.05, 1e-3  # a chromosome with so few variants can be missed by chance
-_NOT_IN_EVERYONE = ["Y", "MT"]
 _NOTABLE = 0.25  # SDs of the score, by which a rare allele of a set moves it
 
 
@@ -43,36 +41,24 @@ def measure_coverage(
 ) -> Coverage:
     """Stops if nobody has a chromosome that counts, unless that is allowed here or was for `patchify`."""
     runs = data.variants["variant"].str.splitn(":", 2).struct[0].rle().struct.unnest()
-    names, sizes = runs["value"].to_numpy(), runs["len"].to_numpy().astype(np.intp)
+    sizes = runs["len"].to_numpy().astype(np.intp)
     starts, weights = sizes.cumsum() - sizes, np.stack([shares, (shares > 0) & ~are_burdens(data.variants)])
-    (share, count), (lost, gaps) = (
-        np.add.reduceat(weights, starts, axis=1),
-        missing_sums(data, weights, starts),
-    )
-    observed = np.maximum(share.sum() - lost.sum(axis=1), 0).round(4) + 0.0
+    chromosomes = Chromosomes(runs["value"].to_numpy(), *np.add.reduceat(weights, starts, axis=1))
+    lost, gaps = missing_sums(data, weights, starts)
+    observed = np.maximum(shares.sum() - lost.sum(axis=1), 0).round(4) + 0.0
 
-    elsewhere = (gaps.sum(axis=1, keepdims=True) - gaps) / np.maximum(count.sum() - count, 1)
-    absent = (gaps == count) & (np.maximum(elsewhere, _USUAL_MISSING) ** count < _CHANCE)
-    absent &= (share >= _LEAST_SHARE) & ~np.isin(names, _NOT_IN_EVERYONE)
-    if allow_absent_chromosomes or data.manifest.get("parameters", {}).get("allow_absent_chromosomes"):
-        absent[:] = False
-    elif (in_all := (gaps == count).all(axis=0) & absent.any(axis=0)).any():
-        raise InputError(
-            data.name,
-            f"has no dosage on chromosome {', '.join(names[in_all])}, where {share[in_all].sum():.0%} of the "
-            "score's variance lies. Give every chromosome's genotypes or, to score without, pass "
-            "--allow-absent-chromosomes.",
-        )
+    allowed = allow_absent_chromosomes or data.manifest.get("parameters", {}).get("allow_absent_chromosomes")
+    uncalled = (gaps == chromosomes.sizes) & (not allowed)
+    lacked = chromosomes.lacked(uncalled, observed)
+    chromosomes.stop_at(chromosomes.lacked_by_all(uncalled, lacked), data.name, "the score's variance")
 
-    problem: list[str | None] = [None] * len(observed)
-    for row in np.flatnonzero(absent.any(axis=1)):
-        problem[row] = f"no genotypes on chromosome {', '.join(names[absent[row]])}"
-    for row in np.flatnonzero((observed < floor) | (observed == 0)):
-        problem[row] = f"coverage is below {floor:.0%}" if observed[row] else "no genotypes"
-    coverage = Coverage(observed, pl.Series(problem, dtype=pl.String))
+    problem = chromosomes.notes(lacked)
+    problem.scatter(np.flatnonzero(observed < floor), f"coverage is below {floor:.0%}")
+    problem.scatter(np.flatnonzero(observed == 0), "no genotypes")
+    coverage = Coverage(observed, problem)
     if observed.min() < 1:
         log.info("The genotypes show %.1f%% of the score's variance, on average.", 100 * observed.mean())
-    if len(left := np.flatnonzero(~coverage.enough)):
+    if len(left := np.flatnonzero(~coverage.enough).tolist()):
         log.warning(
             "%s of %s people get NA (%s): %s. To score them on what there is, see --min-coverage and "
             "--allow-absent-chromosomes.",

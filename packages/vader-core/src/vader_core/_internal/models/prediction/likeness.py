@@ -13,6 +13,7 @@ from ...data.dataset import Dataset
 _MARKERS, _FEWEST_MARKERS = 32_768, 50  # fewer show no ancestry, only a rare risk genotype
 _MOST_PEOPLE = 4000  # to set a limit by
 _SPREADS = 3.5
+_CONTINENTAL_EXCESS = 1.2
 _LEAST_EXCESS = 1.05  # of the median: under half of what parts continents, and more than parts countries
 
 _RARE = 0.1  # added to a variance before it is divided by, so that no rare allele decides
@@ -56,6 +57,11 @@ class Likeness:
             return cls(1.0, 1.0)
         median, high = np.percentile(np.cbrt(measured[:, 0]), [50, 90])
         return cls(float(median), float(high - median) / 1.2816 * (1 + 2 / len(measured) ** 0.5))
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether it tells most people of another continent."""
+        return (1 + _SPREADS * self.spread / self.median) ** 3 < _CONTINENTAL_EXCESS
 
     def is_unlike(self, measured: np.ndarray) -> np.ndarray:
         distance, called = measured.T

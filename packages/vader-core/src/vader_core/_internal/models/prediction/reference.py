@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigh
 
-from ...base.adjustment import COMPONENTS, LEAST_PEOPLE, Adjustment
+from ...base.adjustment import COMPONENTS, LEAST_PEOPLE, Adjustment, warn_if_few
 from ...base.burdens import are_burdens
 from ...base.errors import InputError
 from ...base.kinship.calls import pack_informative, spread
@@ -190,6 +190,7 @@ def _unrelated(data: Dataset, rows: np.ndarray) -> np.ndarray:
             f"has {people:,} unrelated people with enough coverage, and a reference needs {LEAST_PEOPLE}. "
             "Use a larger panel with the model's variants, such as 1000 Genomes.",
         )
+    warn_if_few(people, data.name)
     return rows
 
 

@@ -12,7 +12,7 @@ from ...base.errors import UserError
 from ...data.covariates import Given
 from ..calibration import Calibration
 from ..hazards import Hazards
-from ..percentiles import Percentiles
+from ..percentiles import LEAST_PEOPLE, Percentiles
 from ..risk import absolute_risks, fit_hazards, is_fitted, lifetime_risk
 from .coverage import Coverage
 from .liability import Probit
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-LEAST_PEOPLE = 20  # to give a percentile among
 STUDY_RATES = "the rates of onset in the study"
 _ENDS = 1.6449  # SDs: the ends of a 90% interval
 

@@ -139,6 +139,8 @@ def _add_percentile(section: Section, own: Row, name: str) -> None:
     )
     whom = f"the people of {whom}" if whom.startswith(("a study", "a population")) else whom
     text = f"It ranks this person among {whom}, whose middle is at 50. It is not a probability."
+    if "like ancestry" not in whom:
+        text += " It holds only for someone of their ancestry."
     if own.get("relative_to") or "risk" in own:
         text += " A higher score stands for a higher risk."
     section.meanings["The percentile"] = text
