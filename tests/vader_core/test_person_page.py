@@ -124,3 +124,10 @@ def test_a_published_score_with_no_phenotypes_or_people(tiny_study, text_of, tmp
 
     summed = pl.DataFrame({"IID": ["A"], "weights": "PGS000001", "score": 0.25, "coverage": 0.9})
     assert "polygenic score “PGS000001” is 0.250, with no percentile" in text_of(summed, person="A")
+
+
+def test_a_risk_and_the_average_are_counted_in_as_many_people(text_of):
+    row = {"IID": "P", "score": 1.0, "genetic_score": 1.0, "percentile": 80.0, "relative_risk": 2.0}
+    ages = {"risk": 0.03, "average_risk": 0.015, "from_age": 60, "by_age": 70}
+    text = text_of(pl.DataFrame([row | ages]), person="P")
+    assert "about 30 in 1,000 would" in text and "about 15 in 1,000 would" in text

@@ -44,7 +44,7 @@ class Chromosomes:
         return self.that_matter(uncalled & (chance < _CHANCE))
 
     def lacked_by_all(self, uncalled: np.ndarray, lacked: np.ndarray) -> np.ndarray:
-        return self.that_matter(uncalled.all(axis=0) & lacked.any(axis=0))
+        return self.that_matter(np.asarray(uncalled.all(axis=0) & lacked.any(axis=0)))
 
     def notes(self, lacked: np.ndarray) -> pl.Series:
         """For each person; null for one who lacks none."""

@@ -162,9 +162,10 @@ def _add_risk(section: Section, own: Row, basis: str, source: TableSource) -> No
         rates = own["relative_to"]
     else:  # a population's hold for the average covariates
         basis = "this genetic score"
+    alike, of_all = _so_many(risk, average), _so_many(average, risk)
     section.meanings["The risk"] = (
-        f"Among people with {basis} who are free of the disease at age {start}, {_so_many(risk)} would "
-        f"develop it by age {end}. Among all people, {_so_many(average)} would. Both rest on {rates}."
+        f"Among people with {basis} who are free of the disease at age {start}, {alike} would develop it by "
+        f"age {end}. Among all people, {of_all} would. Both rest on {rates}."
     )
     if side := side_table(source, "incidence"):
         hazards = read_result(side, HAZARDS, if_there=["at_risk"])
@@ -217,7 +218,7 @@ def _add_coverage(section: Section, own: Row) -> None:
     section.meanings["The coverage"] = text
 
 
-def _so_many(share: float) -> str:
-    """`about 12 in 100`, or in more people if that leaves under two."""
-    people = next((n for n in (100, 1000, 10_000) if share * n >= 2), 100_000)
+def _so_many(share: float, beside: float = 1) -> str:
+    """`about 12 in 100`, or in more people if that leaves under two of it, or of the share `beside` it."""
+    people = next((n for n in (100, 1000, 10_000) if min(share, beside) * n >= 2), 100_000)
     return f"about {share * people:.0f} in {people:,}"
