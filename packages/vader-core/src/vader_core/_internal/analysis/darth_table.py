@@ -14,6 +14,7 @@ from ..base.people.row_names import ROW_NAMES
 from ..base.people.tables import ID_COLUMNS, id_columns, read_ids, read_people_table, refuse_totals
 from ..base.sources import TableLike, TableSource, as_source
 from ..base.tables.text import Table
+from ..data.trait_rows import TRAIT, rows_of_trait
 from ..models.track_record import TrackRecord, read_track_record
 from .loci import PATCH
 
@@ -31,14 +32,15 @@ class DarthTable:
     scores: np.ndarray  # float32, people × patches
     record: TrackRecord = field(default_factory=TrackRecord)  # of the run, if that came with the table
     unscored: Sequence[str] = ()  # those with a row of NA, who are not among `ids`
+    trait: str | None = None  # if it is from a run of several
 
     def take(self, rows: np.ndarray) -> "DarthTable":
         return replace(self, ids=[self.ids[row] for row in rows], scores=self.scores[rows])
 
 
-def read_darth(source: TableLike, keep: TableLike | None = None) -> DarthTable:
+def read_darth(source: TableLike, keep: TableLike | None = None, trait: str | None = None) -> DarthTable:
     """The scores of everyone who has any, or of those in the list of IDs `keep`."""
-    table = read_scored(source)
+    table = read_scored(source, trait)
     if not table.ids:
         raise InputError(table.path, f"has scores for nobody. {_WHY_NA}")
     if keep is None:
@@ -46,14 +48,15 @@ def read_darth(source: TableLike, keep: TableLike | None = None) -> DarthTable:
     return table.take(np.flatnonzero(read_people(as_source(keep, "keep"), table.ids).listed))
 
 
-def read_scored(source: TableLike) -> DarthTable:
-    """The people who have scores, who may be none."""
+def read_scored(source: TableLike, trait: str | None = None) -> DarthTable:
+    """The people who have scores, who may be none. Of several traits, `trait` must name one."""
     path = as_source(source, "darth")
     table = read_people_table(path, floats=PATCH)
     if not table.header or (table.find(*ID_COLUMNS) is None and table.header[0] not in ROW_NAMES):
         raise InputError(path, f"has no column IID. {_EXPECTED}")
     refuse_totals(table)
-    columns = _patch_columns(table, ids={*id_columns(table)})
+    trait, table = rows_of_trait(table, trait)
+    columns = _patch_columns(table, ids={*id_columns(table), table.find(TRAIT) if trait else None})
     if not table.n_rows:
         raise InputError(path, "lists nobody.")
     ids, patches = unique_ids(path, *read_ids(table)), list(columns.values())
@@ -69,7 +72,9 @@ def read_scored(source: TableLike) -> DarthTable:
             place=f"person {ids[person]!r}",
         )
     unscored = [ids[row] for row in np.flatnonzero(lacking)]
-    whole = DarthTable(path, ids, patches, scores, read_track_record(path, ids), unscored)
+    whole = DarthTable(
+        path, ids, patches, scores, read_track_record(path, ids).for_trait(trait), unscored, trait
+    )
     if not unscored:
         return whole
     log.warning(

@@ -9,7 +9,7 @@ import numpy as np
 from ..base.errors import InputError, UserError, examples
 from ..base.outputs.manifest import read_manifest
 from ..data.dataset import Dataset, as_dataset
-from ..models.model import Model, ModelLike, open_run, track_record
+from ..models.model import Model, ModelLike, of_trait, open_run, track_record
 from ..models.track_record import TrackRecord
 from .darth_table import DarthTable
 
@@ -57,11 +57,12 @@ def check_patches(table: object, patches: Iterable[str], source: Model | Dataset
         )
 
 
-def record_behind(darth: DarthTable, run: ModelLike | None) -> TrackRecord:
+def record_behind(darth: DarthTable, run: ModelLike | None, trait: str | None) -> TrackRecord:
     """That of `run`, which must have the table's patches, or else the one that came with the table."""
     if run is None:
         return darth.record
     check_patches(darth.path, darth.patches, model := open_run(run))
+    model = of_trait(model, darth.trait or (trait if model.traits else None))
     return track_record(model, darth.ids, protective=darth.record.protective)
 
 

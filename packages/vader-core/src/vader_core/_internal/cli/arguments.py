@@ -8,6 +8,7 @@ run = click.argument("run", type=options.PATH)
 patches = click.argument("patches", type=options.PATH)
 darth_file = click.argument("darth_file", type=options.FILE)
 its_run = options.folder("--run", "RUN", "The run behind DARTH_FILE, if its .run.json is not beside it.")
+one_trait = options.option("--trait", "The one to take, of a run of several traits.", metavar="NAME")
 allow_training = options.switch("--allow-training", "Test also those whom the model has seen.")
 safeguards = options.together(
     allow_training,
@@ -29,7 +30,12 @@ def ages(*, several: bool = False) -> options.Decorator:
     )
 
 
-optional_phenotypes = options.together(options.phenotypes(pheno_required=False), options.id_column)
+optional_phenotypes = options.together(
+    options.phenotypes(
+        pheno_required=False, trait="Its column of the trait. Of several traits, the one to take."
+    ),
+    options.id_column,
+)
 allow_gwas_overlap = options.switch(
     "--allow-gwas-overlap", "Go on although held-out people were in the GWAS, by their IDs or their traits."
 )

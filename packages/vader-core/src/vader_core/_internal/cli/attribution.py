@@ -56,6 +56,7 @@ def regions(**given: Any) -> None:
 @arguments.run
 @arguments.patches
 @options.output("FILE", "The table to write, with the curves. A summary and a figure land beside it.")
+@arguments.one_trait
 @options.keep
 @options.count("--max-people", "The most people to draw.", default=200)
 @options.switch("--protective", "Test the scores of `darth --protective`.")
@@ -74,6 +75,7 @@ def deletion(**given: Any) -> None:
 @click.command()
 @click.argument("darth_files", nargs=-1, required=True, type=options.FILE, metavar="DARTH_FILE...")
 @options.output("FILE", "The table to write, with a row per pair. Each patch and a figure land beside it.")
+@arguments.one_trait
 @options.keep
 def agreement(**given: Any) -> None:
     """Measure how far the DARTH scores of several seeds agree.

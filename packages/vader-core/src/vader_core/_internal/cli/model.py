@@ -58,6 +58,7 @@ def train(**given: Any) -> None:
 @arguments.run
 @arguments.patches
 @options.output("FILE", "The table to write: IID, score, probability, percentile and more.")
+@arguments.one_trait
 @options.covariate_files("A table with the run's covariates, such as the phenotypes.")
 @options.missing
 @options.id_column
@@ -84,6 +85,7 @@ def predict(**given: Any) -> None:
 @arguments.run
 @arguments.patches
 @options.output("FILE", "The table to write, TSV or .parquet: IID, then a column per patch.")
+@arguments.one_trait
 @options.switch("--protective", "Give the relevance for being a control, not a case.")
 @options.covariate_files(
     "A table with the run's covariates, for the genes' effects at each person's own values."
@@ -102,6 +104,7 @@ def darth(**given: Any) -> None:
 @click.command()
 @arguments.run
 @options.output("FILE", "The scoring file to write, such as score.txt.gz.")
+@arguments.one_trait
 def export(**given: Any) -> None:
     """Write a model's additive weights as a PGS Catalog scoring file.
 

@@ -39,6 +39,7 @@ def cluster(**given: Any) -> None:
 @arguments.patches
 @options.file("--clusters", "From `cluster`: IID and cluster.", required=True)
 @options.output("FILE", "The table to write: a row per cluster, patch and group.")
+@arguments.one_trait
 @options.count("--only-cluster", "Test this cluster, and not all.", keyword="only_clusters", multiple=True)
 @options.option(
     "--only-patch",
@@ -65,6 +66,7 @@ def perturb(**given: Any) -> None:
 @arguments.darth_file
 @options.file("--pheno", "A table of labels, with a row per person.", required=True)
 @options.output("FILE", "The table to write: a row per label and patch.")
+@arguments.one_trait
 @options.names("--columns", "Those to test, such as subtype,age. Default: all.")
 @options.names("--categorical", "Columns whose numbers stand for classes.")
 @options.names("--continuous", "Columns whose few whole numbers are quantities.")

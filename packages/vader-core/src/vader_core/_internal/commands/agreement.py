@@ -5,7 +5,7 @@ import logging
 from ..analysis.agreement import measure_agreement
 from ..analysis.darth_table import read_darth
 from ..analysis.scrutiny import Scrutiny
-from ..base.errors import UserError
+from ..base.errors import UserError, examples
 from ..base.figures import house_style, save_beside
 from ..base.outputs import kinds
 from ..base.outputs.staging import staged
@@ -22,6 +22,7 @@ def agreement(
     darth_files: NamedTables,
     *,
     output: StrPath | None = None,
+    trait: str | None = None,
     keep: TableLike | None = None,
     force: bool = False,
 ) -> Result:
@@ -29,6 +30,7 @@ def agreement(
 
     Args:
         darth_files: Two or more tables from `darth`, in a list or in a dict that names them.
+        trait: The one to take from each table that has several.
         keep: The IDs of the people to use.
 
     Returns:
@@ -38,7 +40,11 @@ def agreement(
     if len(sources) < 2:
         raise UserError("Name two or more tables of DARTH scores, from runs that differ in --seed.")
     first, *others = sources.values()
-    tables = [read_darth(first, keep), *map(read_darth, others)]
+    tables = [read_darth(first, keep, trait), *(read_darth(other, trait=trait) for other in others)]
+    if len(traits := {table.trait for table in tables if table.trait}) > 1:
+        log.warning(
+            "The tables are of different traits (%s), which need not agree.", examples(sorted(traits))
+        )
     for table in tables:
         Scrutiny(table.record).warn_of_chance()
     result = measure_agreement(dict(zip(sources, tables, strict=True)))

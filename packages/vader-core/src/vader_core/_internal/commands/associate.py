@@ -29,6 +29,7 @@ def associate(
     *,
     pheno: TableLike,
     output: StrPath | None = None,
+    trait: str | None = None,
     columns: Sequence[str] = (),
     categorical: Sequence[str] = (),
     continuous: Sequence[str] = (),
@@ -45,6 +46,7 @@ def associate(
     """Test each patch's DARTH scores against columns of `pheno`, in held-out people.
 
     Args:
+        trait: The one to take, if the scores are of several.
         columns: By default, all of them.
         categorical: Columns whose numbers stand for classes.
         continuous: Columns whose few whole numbers are quantities.
@@ -57,9 +59,9 @@ def associate(
     Returns:
         A row per label and patch. A label is a quantity, or one class of a column.
     """
-    darth = read_darth(darth_file, keep)
+    darth = read_darth(darth_file, keep, trait)
     [people] = with_missing(missing, *read_side_tables([pheno], darth.ids, id_column, stem="PHENO"))
-    scrutiny = Scrutiny(record_behind(darth, run), allow_training, ignore_chance).informed_by(
+    scrutiny = Scrutiny(record_behind(darth, run, trait), allow_training, ignore_chance).informed_by(
         people, darth.ids
     )
     scrutiny.warn_of_chance("no association counts as significant")

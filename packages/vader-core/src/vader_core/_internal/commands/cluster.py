@@ -53,6 +53,7 @@ def cluster(
     Args:
         patches: The people's genotypes, for identity by state.
         pheno: With `trait`, for each cluster's odds ratio or mean in the held-out people.
+        trait: Its column. If the scores are of several traits, it also chooses one.
         predictions: From `predict`, for the odds of being a predicted case.
         keep: The IDs of the people to use.
         like: Place the people in earlier clusters: what this function returned, or a `.map.safetensors` file.
@@ -66,15 +67,16 @@ def cluster(
         The summary, with a row per cluster. Its `tables` are `people` (`IID`, `cluster`, `umap_1`, `umap_2`),
         this `summary`, and `patches`, with each cluster's mean scores.
     """
-    if (pheno is None) != (trait is None):
-        raise UserError("--pheno and --trait go together. Give both, or neither.")
     if like and min_size:
         raise UserError("The map fixes the clusters. Leave out --min-size or --like.")
     if umap and not like:
         check_umap()
-    darth = read_darth(darth_file, keep)
-    scrutiny = Scrutiny(record_behind(darth, run), allow_training, ignore_chance)
-    evidence = Evidence(darth, as_dataset(patches) if patches else None, predictions)
+    darth = read_darth(darth_file, keep, trait)
+    trait = trait or darth.trait
+    if (pheno is None) != (trait is None) and not (darth.trait or (trait and run)):
+        raise UserError("--pheno and --trait go together. Give both, or neither.")
+    scrutiny = Scrutiny(record_behind(darth, run, trait), allow_training, ignore_chance)
+    evidence = Evidence(darth, as_dataset(patches) if patches else None, predictions, trait)
     scrutiny = evidence.inform(scrutiny)
     if pheno and trait:
         [people] = with_missing(missing, read_people(pheno, darth.ids, trait, id_column=id_column))

@@ -15,7 +15,7 @@ from ..base.outputs.step import step
 from ..base.sources import StrPath, TableLike
 from ..data.dataset import DatasetLike
 from ..data.results import Result, write_all
-from ..models.model import ModelLike, align, open_run, track_record
+from ..models.model import ModelLike, align, of_trait, open_run, track_record
 from ..network.devices import choose_device
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ def deletion(
     patches: DatasetLike,
     *,
     output: StrPath | None = None,
+    trait: str | None = None,
     keep: TableLike | None = None,
     max_people: Annotated[int, Limits(least=2)] = 200,
     protective: bool = False,
@@ -41,6 +42,7 @@ def deletion(
     A deleted patch gets the genotypes of someone else in `patches`.
 
     Args:
+        trait: The one to take, of a run of several.
         keep: The IDs of the people to draw from.
         protective: Test the scores of `darth --protective`, for which a rise counts as a fall.
         allow_training: Draw those whom the model has seen too. By default only held-out people are.
@@ -49,7 +51,7 @@ def deletion(
         The summary, with a row per order. Its `tables` are `curves`, with a row per order and number of
         patches deleted, and this `summary`.
     """
-    model = open_run(run)
+    model = of_trait(open_run(run), trait)
     data, rng = align(model, patches), np.random.default_rng(seed)
     scrutiny = Scrutiny(track_record(model, data), allow_training)
     scrutiny.warn_of_chance()

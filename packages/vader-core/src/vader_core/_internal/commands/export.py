@@ -10,19 +10,22 @@ from ..base.outputs import kinds
 from ..base.outputs.staging import staged
 from ..base.outputs.step import step
 from ..base.sources import StrPath
-from ..models.model import ModelLike, open_run
+from ..models.model import ModelLike, of_trait, open_run
 from ..models.scoring_file import variance_left_out, weight_table, write_scoring_file
 
 log = logging.getLogger(__name__)
 
 
 @step(writes=kinds.SCORING_FILE)
-def export(run: ModelLike, *, output: StrPath | None = None, force: bool = False) -> pl.DataFrame:
+def export(
+    run: ModelLike, *, output: StrPath | None = None, trait: str | None = None, force: bool = False
+) -> pl.DataFrame:
     """Return a model's additive weights, and write them to `output` as a PGS Catalog scoring file.
 
-    Their sum is the genetic score, less a constant and whatever in the default model is not additive.
+    Their sum is the genetic score, less a constant and whatever in the default model is not additive. A run
+    of several traits needs `trait`.
     """
-    model = open_run(run)
+    model = of_trait(open_run(run), trait)
     table, left_out = weight_table(model), variance_left_out(model)
     if output:
         with staged(output, force=force) as path:

@@ -16,7 +16,7 @@ from ..base.sources import StrPath, TableLike, as_source
 from ..base.tables.files import write_result
 from ..data.dataset import DatasetLike
 from ..data.results import main_table, side_table
-from ..models.model import ModelLike, align, open_run, track_record
+from ..models.model import ModelLike, align, of_trait, open_run, track_record
 from ..network.devices import choose_device
 from ..report.sections.inputs import read_result
 
@@ -30,6 +30,7 @@ def perturb(
     *,
     clusters: TableLike,
     output: StrPath | None = None,
+    trait: str | None = None,
     only_clusters: Sequence[int] = (),
     only_patches: Sequence[str] = (),
     all_patches: bool = False,
@@ -45,6 +46,7 @@ def perturb(
 
     Args:
         clusters: What `cluster` returned or wrote, or any table with `IID` and `cluster`.
+        trait: The one to take, of a run of several.
         only_patches: By default, each cluster's leading patches and some drawn at random. For clusters of
             your own the default is every patch, in a model of up to 100.
         protective: Whether the clusters come from `darth --protective`, and so have a lowered risk.
@@ -57,7 +59,7 @@ def perturb(
     """
     if all_patches and only_patches:
         raise UserError("--all-patches and --only-patch contradict each other. Give one.")
-    model, source = open_run(run), main_table(as_source(clusters))
+    model, source = of_trait(open_run(run), trait), main_table(as_source(clusters))
     data, side = align(model, patches), side_table(source, "patches")
     means = read_result(side, MEANS.names()).cast(MEANS) if side else MEANS.to_frame()
     design = Design(source, means, only_clusters, only_patches, all_patches, max_people, seed)

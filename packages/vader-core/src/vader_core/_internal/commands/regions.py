@@ -52,6 +52,7 @@ def regions(
         genes: A GTF, GFF3 or BED file, or a table with the columns of BED.
         close_ups: Regions such as `8:127000000-129000000`, or genes. By default the three leading loci.
         keep: The IDs of the people to describe.
+        trait: A column of `pheno`. If the scores are of several traits, it also chooses one.
         split_column: Describe only those whom this column of `pheno` marks `test`.
         run: The run that gave the scores, where they have come without word of it. It says who trained the
             model, and whether it does better than chance.
@@ -62,13 +63,14 @@ def regions(
         A row per patch. Its `tables` are these `regions`, `correlations` and, given effects and a trait,
         `classical`: how well the classical score does on DARTH's top patches.
     """
-    people = PeopleFilter(keep, pheno, trait, split_column, coding, missing, id_column)
+    darth = read_darth(darth_file, trait=trait)
+    column = trait if pheno or not (darth.trait or run) else None
+    people = PeopleFilter(keep, pheno, column, split_column, coding, missing, id_column)
     data = as_dataset(patches) if patches else None
     annotations = Annotations(with_effects([data]) if data else None, sumstats, effects, genes)
-    darth = read_darth(darth_file)
-    scrutiny = Scrutiny(record_behind(darth, run), allow_training, ignore_chance)
+    scrutiny = Scrutiny(record_behind(darth, run, trait), allow_training, ignore_chance)
     subset = people.apply(darth.ids, scrutiny)
-    scrutiny = scrutiny.after(scrutiny.test_of(darth.take(subset.rows), trait, subset.values))
+    scrutiny = scrutiny.after(scrutiny.test_of(darth.take(subset.rows), column, subset.values))
     scrutiny.warn_of_chance("its regions are neither ranked nor drawn")
     view = global_view(darth, subset, data, annotations, withhold=scrutiny.withholds)
     result = Result.of("regions", **view.tables() | {"regions": scrutiny.noted(view.regions)})

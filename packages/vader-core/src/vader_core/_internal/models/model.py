@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ..base.arguments import Age, Count, Probability, Share, checks_arguments
-from ..base.errors import InputError, UserError
+from ..base.errors import InputError, UserError, examples
 from ..base.outputs import kinds
 from ..base.outputs.manifest import FORMAT_VERSIONS, MANIFEST, read_manifest, save_manifest
 from ..base.outputs.staging import claim, staged
@@ -22,6 +22,7 @@ from ..data.alignment import LOW_COVERAGE, align_variants
 from ..data.dataset import Dataset, DatasetLike, as_dataset, patch_table
 from ..data.dosages import Standardisation
 from ..data.results import Result
+from ..data.trait_rows import choose_trait
 from .baselines import FROM_EFFECTS
 from .calibration import Calibration
 from .leakage.gwas import GwasTrace
@@ -68,6 +69,7 @@ class Model:
         self,
         data: DatasetLike,
         *,
+        trait: str | None = None,
         covariate_files: Sequence[TableLike] = (),
         missing: Sequence[float | str] = (),
         id_column: str | None = None,
@@ -86,6 +88,7 @@ class Model:
 
         Args:
             data: A dataset with the model's variants, as from `genoprep patchify --like`.
+            trait: Of several traits, the only one to score. By default each person has a row for each.
             covariate_files: Tables with the model's covariates. Without any, `score` is the genetic score.
             missing: Codes for a missing value in them, beyond those that the model was fitted with.
             prevalence: The share of cases in the population that probabilities and percentiles are for.
@@ -106,6 +109,7 @@ class Model:
         self,
         data: DatasetLike,
         *,
+        trait: str | None = None,
         protective: bool = False,
         covariate_files: Sequence[TableLike] = (),
         missing: Sequence[float | str] = (),
@@ -118,6 +122,7 @@ class Model:
         """`IID`, then each patch's DARTH score. Only VADEr has them. Whoever has no `score` gets NA.
 
         Args:
+            trait: As for `predict`.
             protective: Give the relevance for being a control instead of a case.
             covariate_files: As for `predict`. With them, the effects of genes are those at a person's own age
                 and other covariates; without, at the training average.
@@ -305,17 +310,33 @@ def trait_folders(model: Model) -> list[str]:
     return kinds.trait_folders(model.manifest)
 
 
+def trait_name(model: Model) -> str | None:
+    """Of the model of one trait, if it was fitted to phenotypes."""
+    return model.manifest.get("parameters", {}).get("trait")
+
+
+def of_trait(model: Model, trait: str | None) -> Model:
+    """The model of the `trait` that was asked for, or of the only one."""
+    if model.traits:
+        return model.traits[choose_trait(model.name, model.traits, trait)]
+    if name := trait_name(model):
+        choose_trait(model.name, [name], trait)
+    return model
+
+
+def _asked_for(model: Model, trait: str | None) -> dict[str, Model]:
+    """`Model.traits`, or only the one that `trait` names."""
+    if trait is None:
+        return model.traits
+    own = of_trait(model, trait)
+    return {name: each for name, each in model.traits.items() if each is own}
+
+
 def one_trait(model: Model) -> None:
     """Stop, for what needs the model of a single trait."""
     if model.traits:
-        own = (
-            model.folder / trait_folders(model)[0]
-            if model.folder
-            else f"model.traits[{next(iter(model.traits))!r}]"
-        )
-        raise InputError(
-            model.name, f"has several traits, and this needs one. Name its own run, such as {own}."
-        )
+        own = f"model.traits[{next(iter(model.traits))!r}]"
+        raise InputError(model.name, f"has several traits, and this needs one. Take its own model, as {own}.")
 
 
 def by_trait(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
@@ -382,13 +403,16 @@ def predict_with_details(
     """`Model.predict`, and the tables that go beside it."""
     from .prediction.cohort import predict_cohort
 
-    if model.traits:
-        if request.prevalence or request.incidence is not None:  # each is one disease's
-            one_trait(model)
+    if traits := _asked_for(model, request.trait):
+        if len(traits) > 1 and (request.prevalence or request.incidence is not None):
+            raise UserError(
+                f"--prevalence and --incidence are of one disease, and {model.name} has several traits "
+                f"({examples(traits, 10)}). Choose one with --trait."
+            )
         data = align(model, data)
         each = {
-            name: predict_with_details(own, data, request.for_trait(own))
-            for name, own in model.traits.items()
+            name: predict_with_details(own, data, request.for_trait(own, among=traits.values()))
+            for name, own in traits.items()
         }
         sides = dict.fromkeys(side for _, details in each.values() for side in details)
         details = {
@@ -409,10 +433,10 @@ def darth_in_parts(
     from ..network.world import joined
     from .scoring import darth_tables
 
-    if model.traits:
+    if traits := _asked_for(model, request.trait):
         return (
             by_trait({name: part})
-            for name, own in model.traits.items()
+            for name, own in traits.items()
             for part in darth_in_parts(own, data, request, protective=protective)
         )
     with joined() as world:

@@ -55,6 +55,10 @@ class TrackRecord:
         first = next(iter(records.values()))
         return replace(first, z=None, n=0, traits={name: (each.z, each.n) for name, each in records.items()})
 
+    def for_trait(self, name: str | None) -> "TrackRecord":
+        z, n = (self.traits or {}).get(name or "", (self.z, self.n))
+        return replace(self, z=z, n=n, trait=name if self.traits else self.trait, traits=None)
+
     @property
     def is_chance(self) -> bool:
         return self.z is not None and self.z < LEAST_Z
@@ -119,8 +123,9 @@ def _read(table: TableSource) -> TrackRecord:
         saved = json.loads(path.read_bytes())
         splits, z = saved["splits"], saved["z"]
         rest = int(saved["n"]), bool(saved["protective"]), saved["trait"], bool(saved["covariates"])
-        return TrackRecord(splits and dict(splits), z and float(z), *rest, saved.get("traits"))
-    except (ValueError, KeyError, TypeError) as error:
+        traits = {name: (z and float(z), int(n)) for name, (z, n) in (saved.get("traits") or {}).items()}
+        return TrackRecord(splits and dict(splits), z and float(z), *rest, traits)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(path, f"is damaged ({error!r}). Run `vader-core darth` again.") from error
 
 

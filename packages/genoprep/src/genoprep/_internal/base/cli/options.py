@@ -84,13 +84,17 @@ def output(metavar: str, description: str) -> Decorator:
 
 
 def phenotypes(
-    *, pheno_required: bool = True, trait_required: bool = True, several: bool = False
+    *,
+    pheno_required: bool = True,
+    trait_required: bool = True,
+    several: bool = False,
+    trait: str = "Its column of the trait.",
 ) -> Decorator:
     return together(
         file("--pheno", "A table of phenotypes, with a row per person.", required=pheno_required),
         column(
             "--trait",
-            "Its column of the trait.",
+            trait,
             required=pheno_required and trait_required,
             multiple=several,
         ),

@@ -13,6 +13,7 @@ from ...base.errors import InputError, examples
 from ...base.sources import TableLike, TableSource, as_source
 from ...base.tables.files import rounded
 from ...data.dataset import Dataset, patch_columns
+from ...data.trait_rows import rows_of_trait
 from ...evaluation.predictions import read_cells, read_predictions
 from ..darth_table import DarthTable
 from ..groups import FALSE_DISCOVERY_RATE, benjamini_hochberg, matched, show_q
@@ -44,9 +45,11 @@ class Evidence:
 
     trait: tuple[np.ndarray, bool] | None = None  # NaN for those not to be tested; whether it is a quantity
 
-    def __init__(self, darth: DarthTable, data: Dataset | None, predictions: TableLike | None) -> None:
+    def __init__(
+        self, darth: DarthTable, data: Dataset | None, predictions: TableLike | None, trait: str | None
+    ) -> None:
         self.genotypes = (data, genotype_rows(data, darth)) if data else None
-        self._predicted = _read_predictions(as_source(predictions), darth.ids) if predictions else None
+        self._predicted = _read_predictions(as_source(predictions), darth.ids, trait) if predictions else None
         self.predictions = None if self._predicted is None else _scores_and_cases(self._predicted)
 
     def inform(self, scrutiny: Scrutiny) -> Scrutiny:
@@ -152,9 +155,10 @@ def _compare_ibs(data: Dataset, groups: tuple[np.ndarray, np.ndarray], patch: st
     return row
 
 
-def _read_predictions(source: TableSource, ids: list[str]) -> pl.DataFrame:
+def _read_predictions(source: TableSource, ids: list[str], trait: str | None) -> pl.DataFrame:
     """A row for each of `ids`."""
-    given = read_predictions(read_cells(source), score_columns=(), id_column=None)
+    _, cells = rows_of_trait(read_cells(source), trait)
+    given = read_predictions(cells, score_columns=(), id_column=None)
     own = pl.DataFrame({"IID": ids}).join(given, on="IID", how="left", maintain_order="left")
     if (absent := own["score"].null_count()) == len(ids):
         raise InputError(source, f"has no score for any of the people, such as {examples(ids)}.")

@@ -1,7 +1,7 @@
 """A model applied to a cohort: the options of `predict`, and its steps."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -42,6 +42,7 @@ _WORDS = "compared_with", "relative_to", "note"
 class Request:
     """The options of `Model.predict`."""
 
+    trait: str | None = None
     covariate_files: Sequence[TableLike] = ()
     missing: Sequence[float | str] = ()
     id_column: str | None = None
@@ -60,11 +61,11 @@ class Request:
     def among(cls, arguments: Mapping[str, Any]) -> "Request":
         return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
 
-    def for_trait(self, model: "Model") -> "Request":
-        """Among several traits, ages are only for those of age at onset."""
-        return (
-            self if model.calibration.hazards else replace(self, from_age=None, by_age=None, age_column=None)
-        )
+    def for_trait(self, model: "Model", among: Iterable["Model"]) -> "Request":
+        """If some of the traits are ages at onset, ages are only for those."""
+        if model.calibration.hazards or not any(each.calibration.hazards for each in among):
+            return self
+        return replace(self, from_age=None, by_age=None, age_column=None)
 
     def coverage(self, model: "Model", data: Dataset) -> Coverage:
         allowed = self.allow_absent_chromosomes
