@@ -91,12 +91,12 @@ def test_predict_and_darth_have_a_row_for_each_person_and_trait(study, run, tmp_
     assert scores["lower"].is_not_null().to_list() == [True, True, False, True]
 
 
-def test_what_needs_one_trait_names_its_run(study, run):
+def test_what_needs_one_trait_asks_for_it(study, run):
     for call in (
         lambda: vader_core.export(run),
         lambda: vader_core.predict(run, study.patches, prevalence=0.1),
     ):
-        with pytest.raises(UserError, match=r"several traits.*traits/plenty"):
+        with pytest.raises(UserError, match=r"several traits.*plenty.*--trait"):
             call()
     with pytest.raises(UserError, match="Only the default model"):
         fit(study, TRAITS, regression=False)

@@ -260,8 +260,8 @@ def load(run: ModelLike) -> Model:
     model = open_run(run)
     for each in model.traits.values():
         load(each)
-    own = () if model.traits else ("_weights", "_percentiles", "_gwas", "calibration")
-    for part in *own, "people", "tables":
+    own = () if model.traits else ("_weights", "_percentiles", "calibration")
+    for part in *own, "_gwas", "people", "tables":
         getattr(model, part)
     return model
 
@@ -299,8 +299,8 @@ def write_run(model: Model, folder: Path) -> None:
         write_run(each, folder / name)
     if not model.traits:
         write_weights(folder, model._weights)
-        model._gwas.write(folder)
         tables |= {"people": model.people, "percentiles": model._percentiles.table}
+    model._gwas.write(folder)
     for name, table in tables.items():
         write_tsv(table, folder / f"{name}.tsv")
     save_manifest(folder, model.manifest | {"format_version": FORMAT_VERSIONS["run"]})

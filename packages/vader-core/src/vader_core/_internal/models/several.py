@@ -11,11 +11,13 @@ import numpy as np
 import polars as pl
 import torch
 
+from ..base.burdens import DEFINITION
 from ..base.outputs.manifest import new_manifest
 from ..data.split import Phenotypes
 from ..network.storage import belonging
 from .auto.burdens import without_burdens
 from .checkpoints import POSTERIOR, Checkpoints
+from .leakage.gwas import GwasTrace
 from .method import Job, Method, Shared
 from .model import Model
 from .posterior.fit import CHAINS, Posterior, fit_posteriors
@@ -86,7 +88,6 @@ def join_traits(
     ]
     whole.traits, whole.people = dict(zip(names, models, strict=True)), first.people
     whole.tables = {"sharing": pl.DataFrame(pairs, ["first", "second", "correlation"], orient="row")}
-    whole.tables |= {
-        name: table for name, table in first.tables.items() if name == "sets"
-    }  # for `patchify --like`
+    whole.tables |= {name: table for name, table in first.tables.items() if name == DEFINITION}
+    whole._gwas = GwasTrace(first._gwas.people)  # these two are for `genoprep patchify --like`
     return whole

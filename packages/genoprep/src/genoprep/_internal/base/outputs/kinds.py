@@ -46,7 +46,7 @@ def trait_folders(manifest: Manifest) -> list[str]:
 def _run(manifest: Manifest) -> Members:
     if folders := trait_folders(manifest):
         return {
-            **_files("(variants|patches|sharing|sets).tsv posterior.safetensors"),
+            **_files("(variants|patches|sharing|gwas_people|sets).tsv posterior.safetensors"),
             **dict.fromkeys(folders, RUN),
         }
     names = "weights.safetensors (variants|patches|people|percentiles|gwas_people|probes|sets).tsv"
