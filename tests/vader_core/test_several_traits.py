@@ -1,6 +1,7 @@
 """Several traits in one run."""
 
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,8 +13,13 @@ from polars.testing import assert_frame_equal
 import vader_core
 from patch_sets import TINY_AUTO, flags, write_patch_set, write_pheno
 from vader_core import Dataset, UserError
+from vader_core._internal.analysis.darth_table import read_darth
+from vader_core._internal.analysis.origins import record_behind
+from vader_core._internal.base.sources import as_source
 from vader_core._internal.cli import main
 from vader_core._internal.data.split import Phenotypes, read_splits
+from vader_core._internal.data.trait_rows import split_by_trait
+from vader_core._internal.evaluation.predictions import read_cells
 
 pytestmark = pytest.mark.slow
 
@@ -140,3 +146,47 @@ def test_an_interrupted_fit_resumes_to_the_same_model_and_one_trait_may_be_an_on
     for name in "saved", "run":
         assert vader_core.predict(tmp_path / name, study.patches, by_age=60).equals(table)
     whole.save(tmp_path / "run", force=True)
+
+
+@pytest.fixture(scope="module")
+def tables(study, run):
+    paths = SimpleNamespace(scores=study.folder / "scores.tsv", darth=study.folder / "darth.tsv")
+    vader_core.predict(run, study.patches, output=paths.scores)
+    vader_core.darth(run, study.patches, output=paths.darth)
+    return paths
+
+
+def test_trait_picks_the_model_of_a_run(study, run):
+    own = run / "traits/ill_well"
+    risks = vader_core.predict(run, study.patches, trait="ill/well", prevalence=0.1)
+    assert_frame_equal(risks.drop("trait"), vader_core.predict(own, study.patches, prevalence=0.1))
+    assert vader_core.export(run, trait="Ill/Well").equals(vader_core.export(own))
+    for model in run, own:
+        with pytest.raises(UserError, match=r"no trait 'height', only .*'ill/well'"):
+            vader_core.darth(model, study.patches, trait="height")
+    with pytest.raises(UserError, match="Choose one with --trait"):
+        vader_core.deletion(run, study.patches)
+
+
+def test_a_trait_is_read_from_darth_scores_with_its_own_record(study, run, tables):
+    alone = read_darth(vader_core.darth(run / "traits/scarce", study.patches))
+    picked = read_darth(tables.darth, trait="scarce")
+    assert picked.record == alone.record != read_darth(tables.darth, trait="plenty").record
+    assert picked.ids == alone.ids and picked.scores == pytest.approx(alone.scores, abs=1e-5)
+    frame = pl.read_csv(tables.darth, separator="\t").filter(trait="scarce")
+    assert record_behind(read_darth(frame), run, None).z == alone.record.z
+    for step in vader_core.regions, partial(vader_core.associate, pheno=study.pheno):
+        with pytest.raises(UserError, match="Choose one with --trait"):
+            step(tables.darth)
+    ranks = vader_core.regions(tables.darth, trait="scarce")["mean"]
+    assert ranks.to_numpy() == pytest.approx(alone.scores.mean(axis=0), rel=1e-3)
+
+
+def test_a_phenotype_named_trait_is_no_list_of_traits():
+    def traits(**columns):
+        return list(split_by_trait(read_cells(as_source(pl.DataFrame(columns)))))
+
+    assert traits(IID=[*"abab"], trait=[50, 50, 21001, 21001]) == ["50", "21001"]
+    assert traits(IID=[*"abcd"], trait=[0, 1, 1, 0]) == []
+    assert traits(IID=[*"abab"], weights=[*"xxyy"], trait=[0, 1, 0, 1]) == []
+    assert traits(FID=[*"ffgg"], IID=[*"abab"], trait=[0, 1, 1, 0]) == []

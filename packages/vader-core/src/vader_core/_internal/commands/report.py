@@ -18,10 +18,11 @@ from ..base.outputs.step import step
 from ..base.sources import StrPath, TableLike, as_source
 from ..data.dataset import Dataset
 from ..models.model import Model
-from ..report.outline import absent_sections, default_title, sections
+from ..report.outline import Chapter, absent_sections, default_title, sections
 from ..report.page import write_page
 from ..report.paths import short_paths
-from ..report.sections.contents import Contents
+from ..report.sections.contents import names_of, recognise_inputs
+from ..report.traits import contents_by_trait
 
 log = logging.getLogger(__name__)
 
@@ -56,26 +57,33 @@ def report(
         inputs: In any order, models, datasets and the tables that other functions returned; or the paths
             of those, of a study and of comparisons. Each is recognised by its content.
         person: Start with this person's percentile, risk, coverage and leading regions.
+        trait: A column of `pheno`. If the inputs are of several traits, it also limits the page to that one.
     """
     output = Path(output)
     if output.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"The report is one HTML file, so end its name in .html, not {output.name!r}.")
     if not inputs:
         raise UserError("Name at least one folder or table to report on.")
-    people = PeopleFilter(keep, pheno, trait, split_column, coding, missing, id_column)
-    given = Contents(inputs)
+    given = recognise_inputs(inputs)
+    options = Scrutiny(allow_training=allow_training, ignore_chance=ignore_chance)
+    known, chapters = Annotations(None, sumstats, effects, genes), []
+    for own in contents_by_trait(given, trait):
+        column = trait if own.trait is None else own.trait if pheno else None
+        people = PeopleFilter(keep, pheno, column, split_column, coding, missing, id_column)
+        chapters.append(Chapter(own, people, known, options, close_ups))
     named = {"pheno": pheno, "keep": keep, "sumstats": sumstats, "effects": effects, "genes": genes}
-    sources = given.names() | {name: [str(as_source(table))] for name, table in named.items() if table}
+    sources = names_of(given) | {name: [str(as_source(table))] for name, table in named.items() if table}
     short = short_paths(chain(*sources.values()))
     sources = {kind: [short.get(name, name) for name in names] for kind, names in sources.items()}
-    options = Scrutiny(allow_training=allow_training, ignore_chance=ignore_chance)
     with staged(output, force=force) as page, house_style():
         figures = write_page(
             page,
-            sections(given, people, Annotations(None, sumstats, effects, genes), options, person, close_ups),
-            title=title or default_title(given.runs, trait, person),
+            sections(
+                chapters, [run for kind, run in given if kind == "run" and run.traits], person, sumstats
+            ),
+            title=title or default_title(chapters, person),
             sources=sources,
-            absent=absent_sections(given),
+            absent=absent_sections(sources.keys()),
         )
         write_manifest(figures, "figures", parameters={"person": person, "trait": trait}, inputs=sources)
     log.info("Wrote %s, and its figures as PNG and SVG to %s.", output, output.with_name(figures.name))

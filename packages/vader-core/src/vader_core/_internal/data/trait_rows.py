@@ -1,17 +1,20 @@
 """Tables with rows for each of several traits, and the choice of one."""
 
 import logging
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
+from itertools import pairwise
 
 import polars as pl
 
 from ..base.errors import InputError, examples
 from ..base.people.tables import ID_COLUMNS
-from ..base.tables.text import Table, columns_named
+from ..base.tables.text import MISSING_TEXT, Table, columns_named
 
 log = logging.getLogger(__name__)
 
 TRAIT = "trait"
+_OF_EVERY_KIND = {"score", "genetic_score", "covariate_score", "percentile", "note", "adjusted_for"}
 
 
 def choose_trait(source: object, names: Collection[str], wanted: str | None) -> str:
@@ -22,6 +25,25 @@ def choose_trait(source: object, names: Collection[str], wanted: str | None) -> 
     if len(found := [0] if wanted is None else columns_named(names, wanted)) != 1:
         raise InputError(source, f"has no trait {wanted!r}, only {examples(names, 10)}.")
     return names[found[0]]
+
+
+def by_trait(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """The traits' tables as one, with `trait` second, and each other column where any table has it."""
+    order: list[str] = []
+    for table in tables.values():
+        for before, name in pairwise(["", *table.columns]):
+            if name not in order:
+                order.insert(order.index(before) + 1 if before else 0, name)
+    parts = [table.with_columns(trait=pl.lit(name)) for name, table in tables.items()]
+    return pl.concat(parts, how="diagonal_relaxed").select(order[0], "trait", *order[1:])
+
+
+def each_by_trait(results: Mapping[str, Mapping[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
+    """`by_trait` for each of the tables that the traits have by name."""
+    names = dict.fromkeys(name for tables in results.values() for name in tables)
+    return {
+        name: by_trait({trait: own[name] for trait, own in results.items() if name in own}) for name in names
+    }
 
 
 def split_by_trait(table: Table) -> dict[str, Table]:
@@ -47,6 +69,22 @@ def side_rows(side: Table, trait: str | None) -> Table:
     if trait is None or (column := side.find(TRAIT)) is None:
         return side
     return side.take((side.text(column) == trait).arg_true().to_numpy())
+
+
+def foreign_columns(tables: Mapping[str, pl.DataFrame]) -> dict[str, list[str]]:
+    """For each trait's rows of one table, the columns that are there only for traits of other kinds."""
+    filled = {trait: {each.name for each in table if _is_filled(each)} for trait, table in tables.items()}
+    anywhere = set().union(*filled.values()) - _OF_EVERY_KIND
+    return {
+        trait: [
+            name for name in table.columns if re.sub("_(low|high)$", "", name) in anywhere - filled[trait]
+        ]
+        for trait, table in tables.items()
+    }
+
+
+def _is_filled(column: pl.Series) -> bool:
+    return not column.cast(pl.String).str.to_lowercase().is_in(MISSING_TEXT).all()
 
 
 def _names_traits(table: Table, column: int) -> bool:

@@ -126,7 +126,8 @@ def fit_traits(
     models, named = [], [each for each in phenotypes if each]
     for job, each in zip(jobs, named, strict=True):
         log.info("Trait %s:", each.trait)
-        models.append(fit_model(method, job, each))
+        people = {"train": len(job.split.train), "validation": len(job.split.validation)}
+        models.append(fit_model(method, job, each, people=people))
         models[-1].manifest["warnings"][:0] = warnings
     return join_traits(models, named, correlations, checksums=digests)
 

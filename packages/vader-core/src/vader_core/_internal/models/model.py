@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -22,7 +21,7 @@ from ..data.alignment import LOW_COVERAGE, align_variants
 from ..data.dataset import Dataset, DatasetLike, as_dataset, patch_table
 from ..data.dosages import Standardisation
 from ..data.results import Result
-from ..data.trait_rows import choose_trait
+from ..data.trait_rows import by_trait, choose_trait, each_by_trait
 from .baselines import FROM_EFFECTS
 from .calibration import Calibration
 from .leakage.gwas import GwasTrace
@@ -315,6 +314,11 @@ def trait_name(model: Model) -> str | None:
     return model.manifest.get("parameters", {}).get("trait")
 
 
+def count_people(model: Model, split: str) -> int:
+    """Those of `train` or `validation`. Among several traits, `people` also has those of the others."""
+    return int(model.manifest.get("people", {}).get(split) or len(model.people.filter(split=split)))
+
+
 def of_trait(model: Model, trait: str | None) -> Model:
     """The model of the `trait` that was asked for, or of the only one."""
     if model.traits:
@@ -337,17 +341,6 @@ def one_trait(model: Model) -> None:
     if model.traits:
         own = f"model.traits[{next(iter(model.traits))!r}]"
         raise InputError(model.name, f"has several traits, and this needs one. Take its own model, as {own}.")
-
-
-def by_trait(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-    """The traits' tables as one, with `trait` second, and each other column where any table has it."""
-    order: list[str] = []
-    for table in tables.values():
-        for before, name in pairwise(["", *table.columns]):
-            if name not in order:
-                order.insert(order.index(before) + 1 if before else 0, name)
-    parts = [table.with_columns(trait=pl.lit(name)) for name, table in tables.items()]
-    return pl.concat(parts, how="diagonal_relaxed").select(order[0], "trait", *order[1:])
 
 
 def unfinished(run: Path) -> Path:
@@ -385,7 +378,7 @@ def track_record(model: Model, people: Dataset | Sequence[str], *, protective: b
     )
     marks = marks.join(model._gwas.tested(marks["IID"].to_list()), on="IID", maintain_order="left")
     is_known = len(model.people) or not model.calibration.has_trait
-    n = len(model.people.filter(split="validation"))
+    n = count_people(model, "validation")
     return TrackRecord.of(model.manifest, splits_of(marks) if is_known else None, n, protective)
 
 
@@ -414,13 +407,9 @@ def predict_with_details(
             name: predict_with_details(own, data, request.for_trait(own, among=traits.values()))
             for name, own in traits.items()
         }
-        sides = dict.fromkeys(side for _, details in each.values() for side in details)
-        details = {
-            side: by_trait({name: x[side] for name, (_, x) in each.items() if side in x}) for side in sides
-        }
-        return Result.of(
-            "scores", scores=by_trait({name: x for name, (x, _) in each.items()}), **details
-        ), details
+        details = each_by_trait({name: sides for name, (_, sides) in each.items()})
+        scores = by_trait({name: table for name, (table, _) in each.items()})
+        return Result.of("scores", scores=scores, **details), details
     reference = align(model, request.reference, stores=True) if request.reference else None
     table, details = predict_cohort(model, align(model, data, stores=True), reference, request)
     return Result.of("scores", scores=table, **details) if details else table, details

@@ -44,6 +44,7 @@ class Section:
     meanings: dict[str, str] = field(default_factory=dict)  # what its numbers mean, by their names
     checks: list[CheckRow] = field(default_factory=list)
     opens: bool = False  # whether it comes before the summary of the others
+    trait: str = ""  # in a report of several
 
     def warn(self, text: str) -> None:
         self.blocks.append(text)

@@ -1,7 +1,7 @@
 """Which sections a report has, and in what order."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -12,18 +12,21 @@ from ..analysis.origins import check_patches, with_effects
 from ..analysis.scrutiny import CHANCE, TRAINING, Scrutiny
 from ..analysis.subsets import PeopleFilter
 from ..base.errors import InputError, examples
-from ..base.sources import Frame, as_source
+from ..base.sources import Frame, TableLike, as_source
+from ..data.checks import Check
 from ..data.dataset import Dataset
-from ..models.model import Model
+from ..models.model import Model, trait_name
 from ..models.track_record import TrackRecord, splits_of
 from .blocks import Section
 from .records import ANALYSES, Records
 from .sections import accuracy, faithfulness, models, regions, subgroups
 from .sections.burdens import named_after_sets
-from .sections.checks import checks_section
-from .sections.contents import Contents, read_side
+from .sections.checks import checks_section, recorded_checks
+from .sections.contents import Contents, read_side, run_name
+from .sections.inflation import inflation_check
 from .sections.inputs import read_result
 from .sections.person import person_section
+from .sections.sharing import sharing_section
 from .sections.variants import variants_section
 
 log = logging.getLogger(__name__)
@@ -44,6 +47,9 @@ _WITHHELD = (
     "None is shown. The genetic score does not clearly do better than chance, and a model that has learnt "
     "only noise has leading regions and clusters too. To look at them all the same, pass --ignore-chance."
 )
+_EACH_TRAIT = (
+    "Each trait has one score. The sections below say what it means, and how far it can be relied on."
+)
 _NOTES = {
     CHANCE: "The command found the run not clearly better than chance. So it held back "
     "its findings or, with --ignore-chance, gave what may be noise.",
@@ -51,72 +57,108 @@ _NOTES = {
 }
 
 
-def absent_sections(given: Contents) -> dict[str, str]:
-    """Each with a command that would give it."""
-    lacking = (name for name, (kinds, _) in _POSSIBLE.items() if not any(map(given.all, kinds.split())))
+def absent_sections(given: Collection[str]) -> dict[str, str]:
+    """Each with a command that would give it. `given` are the kinds of the inputs."""
+    lacking = (name for name, (kinds, _) in _POSSIBLE.items() if set(kinds.split()).isdisjoint(given))
     return {name: f"vader-core {_POSSIBLE[name][1]}" for name in lacking}
 
 
-def default_title(runs: Sequence[Model], trait: str | None, person: str | None) -> str:
-    trait = _trait(runs, trait)
-    return "Polygenic prediction" + (f" of “{trait}”" if trait else "") + (f" for {person}" if person else "")
+class Chapter:
+    """What a report says of one trait."""
+
+    def __init__(
+        self,
+        given: Contents,
+        people: PeopleFilter,
+        known: Annotations,
+        options: Scrutiny,
+        close_ups: Sequence[str],
+    ) -> None:
+        records = Records(given, people, options)
+        view = _global_view(given, records, known)
+        _check_together(given, view)
+        of_sets = named_after_sets(given.runs)
+        view = view.renamed(of_sets) if view and of_sets else view
+        if view is None and (known.sumstats or close_ups):
+            log.warning("--sumstats and --close-up have no effect without a table of DARTH scores.")
+        if view is None and known.genes and not given.runs:
+            log.warning("--genes has no effect without a run or a table of DARTH scores.")
+        genes, windows = (
+            (view.gene_names(), view.windows(close_ups)) if view else (_genes(given.runs, known), [])
+        )
+        genes |= of_sets
+        self.given, self.checks = given, recorded_checks(given, records.signals())
+        self.trait = given.trait or (trait_name(given.runs[0]) if given.runs else None) or people.trait
+        self._people, self._options, self._records = people, options, records
+        self._view, self._genes, self._windows = view, genes, windows
+
+    def person_section(self, person: str, of_gwas: Check | None) -> Section:
+        checks, withhold = checks_section(self.checks, of_gwas), self._records.withhold_analyses
+        failed = sum(row.outcome == "failed" for row in checks.checks) if checks else 0
+        return person_section(person, self.given, self.trait, self._genes, failed=failed, withhold=withhold)
+
+    def sections(self, person: str | None) -> Iterator[Section | None]:
+        given, records, view, genes = self.given, self._records, self._view, self._genes
+        for run, own in zip(given.runs, records.of_runs, strict=True):
+            yield models.model_section(run, own, genes)
+        if given.scores is not None and (person is None or len(given.scores) > 1):
+            yield _scores_section(given.scores, self._people, self._options)
+        for number, table in enumerate(tables := given.all("comparison") + given.all("evaluate"), 1):
+            name = f"table {number}" if isinstance(table, Frame) else table.resolve().name
+            yield accuracy.accuracy_section(table, f"Accuracy: {name}" if len(tables) > 1 else "Accuracy")
+        if records.withhold_analyses:
+            if any(map(given.all, ["darth", "agreement", *ANALYSES])):
+                records.of_analyses.warn_of_chance("the report names no region and no cluster")
+                yield Section("Regions and clusters", _WITHHELD)
+            return
+        if view and (person is None or view.regions["people"][0] > 1):
+            yield _noted(regions.regions_section(view, self._windows), records.notes["regions"])
+        trust = faithfulness.faithfulness_section(given.one("deletion"), given.one("agreement"), genes)
+        yield trust and _noted(trust, records.notes["deletion"])
+        if source := given.one("cluster"):
+            yield _noted(subgroups.clusters_section(source, given.scores, genes), records.notes["cluster"])
+        if source := given.one("perturb"):
+            yield _noted(subgroups.perturbation_section(source, genes), records.notes["perturb"])
+        if source := given.one("associate"):
+            yield _noted(subgroups.associations_section(source, genes), records.notes["associate"])
 
 
-def _trait(runs: Sequence[Model], given: str | None) -> str | None:
-    return (models.trait_name(runs[0]) if runs else None) or given
+def default_title(chapters: Sequence[Chapter], person: str | None) -> str:
+    trait = chapters[0].trait
+    subject = f" of {len(chapters)} traits" if len(chapters) > 1 else f" of “{trait}”" if trait else ""
+    return f"Polygenic prediction{subject}" + (f" for {person}" if person else "")
 
 
 def sections(
-    given: Contents,
-    people: PeopleFilter,
-    known: Annotations,
-    options: Scrutiny,
-    person: str | None,
-    close_ups: Sequence[str],
+    chapters: Sequence[Chapter], joint: Sequence[Model], person: str | None, sumstats: TableLike | None
 ) -> Iterator[Section | None]:
-    """One at a time, so that only one section's figures are in memory."""
-    records = Records(given, people, options)
-    scrutiny, withheld = records.of_analyses, records.withhold_analyses
-    view = _global_view(given, records, known)
-    _check_together(given, view)
-    of_sets = named_after_sets(given.runs)
-    view = view.renamed(of_sets) if view and of_sets else view
-    if view is None and (known.sumstats or close_ups):
-        log.warning("--sumstats and --close-up have no effect without a table of DARTH scores.")
-    if view is None and known.genes and not given.runs:
-        log.warning("--genes has no effect without a run or a table of DARTH scores.")
-    genes, windows = (view.gene_names(), view.windows(close_ups)) if view else (_genes(given.runs, known), [])
-    genes |= of_sets
-    checks = checks_section(given, records.signals(), known.sumstats and as_source(known.sumstats))
+    """One at a time, so that only one section's figures are in memory. `joint` are runs of several traits."""
+    common, several = chapters[0].given, len(chapters) > 1
+
+    def titled(section: Section | None, chapter: Chapter) -> Section | None:
+        if section and several:
+            section.trait, section.title = chapter.trait or "", f"{chapter.trait} · {section.title}"
+        return section
+
+    of_gwas = inflation_check(sumstats and as_source(sumstats), common.datasets)
     if person is not None:
-        failed = sum(row.outcome == "failed" for row in checks.checks) if checks else 0
-        yield person_section(
-            person, given, _trait(given.runs, people.trait), genes, failed=failed, withhold=withheld
-        )
-    yield checks
-    yield variants_section(given.one("study"), given.datasets)
-    for run, own in zip(given.runs, records.of_runs, strict=True):
-        yield models.model_section(run, own, genes)
-    if given.scores is not None and (person is None or len(given.scores) > 1):
-        yield _scores_section(given.scores, people, options)
-    for number, table in enumerate(tables := given.all("comparison") + given.all("evaluate"), 1):
-        name = f"table {number}" if isinstance(table, Frame) else table.resolve().name
-        yield accuracy.accuracy_section(table, f"Accuracy: {name}" if len(tables) > 1 else "Accuracy")
-    if withheld:
-        if any(map(given.all, ["darth", "agreement", *ANALYSES])):
-            scrutiny.warn_of_chance("the report names no region and no cluster")
-            yield Section("Regions and clusters", _WITHHELD)
-        return
-    if view and (person is None or view.regions["people"][0] > 1):
-        yield _noted(regions.regions_section(view, windows), records.notes["regions"])
-    trust = faithfulness.faithfulness_section(given.one("deletion"), given.one("agreement"), genes)
-    yield trust and _noted(trust, records.notes["deletion"])
-    if source := given.one("cluster"):
-        yield _noted(subgroups.clusters_section(source, given.scores, genes), records.notes["cluster"])
-    if source := given.one("perturb"):
-        yield _noted(subgroups.perturbation_section(source, genes), records.notes["perturb"])
-    if source := given.one("associate"):
-        yield _noted(subgroups.associations_section(source, genes), records.notes["associate"])
+        scored = [each for each in chapters if each.given.one("predict") or each.given.darth]
+        own = [titled(each.person_section(person, of_gwas), each) for each in scored or chapters]
+        if len(own) > 1:
+            findings = {each.trait: each.summary for each in own if each}
+            yield Section(f"Person {person}", _EACH_TRAIT, meanings=findings, opens=True)
+        yield from own
+    checks = [
+        (f"{each.trait}, {subject}".removesuffix(", The run") if several else subject, check)
+        for each in chapters
+        for subject, check in each.checks
+    ]
+    yield checks_section(checks, of_gwas)
+    yield variants_section(common.one("study"), common.datasets)
+    for run in joint:
+        yield sharing_section(run, f"Traits: {run_name(run)}" if len(joint) > 1 else "Traits")
+    for chapter in chapters:
+        yield from (titled(section, chapter) for section in chapter.sections(person))
 
 
 def _noted(section: Section, notes: set[str]) -> Section:

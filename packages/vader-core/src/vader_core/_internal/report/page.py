@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import polars as pl
 
 from ..base.figures import FORMATS, WIDTH, save
 from ..base.tables.text import write_tsv
+from ..data.trait_rows import by_trait
 from .blocks import FigureBlock, Section
 
 
@@ -19,6 +21,7 @@ def write_page(path: Path, sections: Iterable[Section | None], *, title: str, **
     """Write the page to `path`, and the figures and tables into a folder beside it, which is returned."""
     (folder := path.with_suffix(".figures")).mkdir()
     used, images, saved = Counter[str](), dict[str, Any](), list[dict]()
+    tables: dict[str, dict[str, pl.DataFrame]] = {}
 
     def image(block: FigureBlock) -> dict[str, Any]:
         """`share` is of the column's width, in percent."""
@@ -39,7 +42,9 @@ def write_page(path: Path, sections: Iterable[Section | None], *, title: str, **
         saved.append(vars(section) | {"blocks": blocks, "number": len(saved) + 1})
         section.blocks.clear()  # a drawn figure holds its pixels
         for name, table in section.tables.items():
-            write_tsv(table, folder / f"{name}.tsv")
+            tables.setdefault(name, {})[section.trait] = table
+    for name, each in tables.items():
+        write_tsv(each[""] if "" in each else by_trait(each), folder / f"{name}.tsv")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -50,7 +55,7 @@ def write_page(path: Path, sections: Iterable[Section | None], *, title: str, **
     page = environment.get_template("page.html").render(
         title=title,
         sections=saved,
-        cover=images.get("manhattan"),
+        cover=None if any(each["trait"] for each in saved) else images.get("manhattan"),
         folder=folder.name,
         version=version("vader-core"),
         **details,

@@ -10,7 +10,6 @@ from ..blocks import CheckRow, Section
 from ..formatting import abridged, in_words
 from ..paths import without_paths
 from .contents import Contents, inputs_of
-from .inflation import inflation_check
 from .inputs import read_result
 
 _TITLES = {
@@ -29,14 +28,17 @@ _MOST_FINDINGS = 4  # of a check that did not fail
 Found = tuple[str, Check]  # with the run or the model that it is of
 
 
-def checks_section(given: Contents, signals: Sequence[Found], sumstats: object) -> Section | None:
+def recorded_checks(given: Contents, signals: Sequence[Found]) -> list[Found]:
     """`signals` say of each run whether it is better than chance."""
     found = list(signals)
     found += [each for run in given.runs for each in _of_run(run, given.subject(run))]
-    found += _of_evaluations(given)
-    if not found:
+    return [*found, *_of_evaluations(given)]
+
+
+def checks_section(recorded: Sequence[Found], of_gwas: Check | None) -> Section | None:
+    if not recorded:
         return None
-    found += [("", check)] if (check := inflation_check(sumstats, given.datasets)) else []
+    found = [*recorded, *([("", of_gwas)] if of_gwas else [])]
     named = {check.name for _, check in found}
     unknown = "No input records this check. A new run or evaluation would."
     found += [("", Check(name, "not checked", unknown)) for name in _OF_A_FIT if name not in named]

@@ -34,8 +34,8 @@ _COLUMNS = {
     "cluster": ("IID", "cluster", "umap_1"),
     "predict": ("IID", "score"),
 }
-_SIDES = ["summary", "patches", "correlations", "classical", "pairs", "percentiles", "calibration", "groups"]
-_SIDES += ["checks", "incidence", "leakage", "curves"]
+SIDES = ["summary", "patches", "correlations", "classical", "pairs", "percentiles", "calibration", "groups"]
+SIDES += ["checks", "incidence", "leakage", "curves"]
 _SCORES = """
     genetic_score covariate_score probability lower upper relative_risk risk average_risk from_age by_age
     percentile coverage split compared_with relative_to note weights kin in_gwas
@@ -45,26 +45,42 @@ _COMPARE = " To compare them, pass the output of `vader-core agreement`."
 _WHOLE = "Pass what the command returned, unchanged, or the path of the table that it wrote."
 
 
-class Contents:
-    """The inputs by kind, which is a folder's format or the command that made a table."""
+Input = tuple[str, Any]  # with its kind: a folder's format, or the command that made a table
 
-    def __init__(self, inputs: Sequence[TableLike | Model | Dataset]) -> None:
-        given = [each if isinstance(each, Model | Dataset) else as_source(each, "inputs") for each in inputs]
-        distinct: dict[object, Any] = {}
-        for each in given:
-            distinct.setdefault(each.resolve() if isinstance(each, Path) else each, each)
-        # A shell's `*` also brings in the side files of a table.
-        files = [each for each in given if isinstance(each, Path) and each.is_file()]
-        sides = {beside(file, name) for file in files for name in _SIDES} | set(map(side_file, files))
-        self._by_kind: dict[str, list[Any]] = {}
-        for kind, each in (_recognise(each) for each in distinct.values() if each not in sides):
+
+def recognise_inputs(inputs: Sequence[TableLike | Model | Dataset]) -> list[Input]:
+    given = [each if isinstance(each, Model | Dataset) else as_source(each, "inputs") for each in inputs]
+    distinct: dict[object, Any] = {}
+    for each in given:
+        distinct.setdefault(each.resolve() if isinstance(each, Path) else each, each)
+    # A shell's `*` also brings in the side files of a table.
+    files = [each for each in given if isinstance(each, Path) and each.is_file()]
+    sides = {beside(file, name) for file in files for name in SIDES} | set(map(side_file, files))
+    found = (_recognise(each) for each in distinct.values() if each not in sides)
+    return [(kind, open_run(each) if kind == "run" else each) for kind, each in found]
+
+
+def names_of(inputs: Sequence[Input]) -> dict[str, list[str]]:
+    """By kind. What is only in memory is described, and never shown."""
+    names: dict[str, list[str]] = {}
+    for kind, each in inputs:
+        names.setdefault(kind, []).append(str(getattr(each, "folder", None) or each))
+    return names
+
+
+class Contents:
+    """The inputs for one trait, by kind. It is named if it is one of several."""
+
+    def __init__(self, inputs: Sequence[Input], trait: str | None) -> None:
+        self.trait, self._by_kind = trait, dict[str, list[Any]]()
+        for kind, each in inputs:
             if (earlier := self.one(kind)) and kind not in _SEVERAL:
                 two = "Two frames" if str(earlier) == str(each) else f"{earlier} and {each}"
                 cure = _COMPARE if kind == "darth" else ""
                 raise UserError(f"{two} are both from `{kind}`, and a report shows one.{cure}")
             self._by_kind.setdefault(kind, []).append(each)
 
-        self.runs = [open_run(run) for run in self.all("run")]
+        self.runs: list[Model] = self.all("run")
         self.datasets = [as_dataset(data) for data in self.all("patches")]
         # The patch set that trained the first run joins those given, if it is still in its place.
         if self.runs and (home := training_set(self.runs[0])):
@@ -94,16 +110,15 @@ class Contents:
         )
         return {note for cell in cells for note in cell.split("; ")}
 
-    def names(self) -> dict[str, list[str]]:
-        """By kind. What is only in memory is described, and never shown."""
-        return {
-            kind: [str(getattr(each, "folder", None) or each) for each in given]
-            for kind, given in self._by_kind.items()
-        }
-
 
 def run_name(run: Model) -> str:
-    return run.folder.resolve().name if run.folder else run.method
+    """One of several traits goes by the name of their run."""
+    if not run.folder:
+        return run.method
+    folder = run.folder.resolve()
+    return (
+        folder.parents[1] if folder.parent.name == "traits" and "borrowed" in run.manifest else folder
+    ).name
 
 
 def inputs_of(manifest: Mapping[str, Any]) -> list[str]:
@@ -118,7 +133,7 @@ def _read_scores(source: TableSource) -> pl.DataFrame:
     return scores if "genetic_score" in scores else scores.with_columns(genetic_score="score")
 
 
-def _recognise(given: TableSource | Model | Dataset) -> tuple[str, TableSource | Model | Dataset]:
+def _recognise(given: TableSource | Model | Dataset) -> Input:
     if isinstance(given, Model | Dataset):
         return "run" if isinstance(given, Model) else "patches", given
     if isinstance(given, Path) and not given.is_file():

@@ -8,7 +8,7 @@ import polars as pl
 
 from ...analysis.scrutiny import Scrutiny, chance_verdict
 from ...analysis.subsets import Subset
-from ...models.model import Model
+from ...models.model import Model, count_people, trait_name
 from ..blocks import Section
 from ..figures import study
 from ..formatting import Genes, cell, counted, in_words
@@ -17,10 +17,6 @@ from .burdens import add_burdens
 from .contents import inputs_of, run_name
 from .default_model import add_terms, describe_default_model
 from .inputs import read_record
-
-
-def trait_name(run: Model) -> str | None:
-    return run.manifest.get("parameters", {}).get("trait")
 
 
 def warnings_of(manifest: Mapping[str, Any]) -> list[str]:
@@ -74,7 +70,7 @@ def _facts(run: Model) -> dict[str, str]:
     ) is not None and not run.calibration.covariates.names:
         facts[f"Validation {kind.title}"] = cell(reached, 3)
     for split, title in {"train": "Training people", "validation": "Validation people"}.items():
-        if count := len(run.people.filter(split=split)):
+        if count := count_people(run, split):
             facts[title] = cell(count)
     return facts | {"Variants": cell(len(run.variants)), "Patches": cell(run.variants["patch"].n_unique())}
 
