@@ -1,7 +1,10 @@
 """Several traits in one run."""
 
+import re
+import shlex
 import sys
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 from polars.testing import assert_frame_equal
 
+import reference
 import vader_core
 from patch_sets import TINY_AUTO, flags, write_patch_set, write_pheno
 from vader_core import Dataset, UserError
@@ -190,3 +194,52 @@ def test_a_phenotype_named_trait_is_no_list_of_traits():
     assert traits(IID=[*"abcd"], trait=[0, 1, 1, 0]) == []
     assert traits(IID=[*"abab"], weights=[*"xxyy"], trait=[0, 1, 0, 1]) == []
     assert traits(FID=[*"ffgg"], IID=[*"abab"], trait=[0, 1, 1, 0]) == []
+
+
+def test_each_trait_is_evaluated_as_if_alone(study, run, tables, tmp_path):
+    options = {"pheno": study.pheno, "split_column": "split"}
+    for _ in range(2):
+        whole = vader_core.evaluate(tables.scores, **options, output=tmp_path / "results.tsv", force=True)
+    assert whole["trait"].to_list() == TRAITS
+    for trait, folder in ("scarce", "scarce"), ("ill/well", "ill_well"):
+        vader_core.predict(run / "traits" / folder, study.patches, output=tmp_path / folder / "scores.tsv")
+        alone = vader_core.evaluate(tmp_path / folder / "scores.tsv", trait=trait, **options)
+        picked = vader_core.evaluate(tables.scores, trait=trait, **options)
+        for name, table in alone.tables.items():
+            assert_frame_equal(picked.tables[name].drop("trait"), table)
+            own = whole.tables[name].filter(trait=trait).select(table.columns)
+            assert_frame_equal(own, table, check_dtypes=False)
+    with pytest.raises(UserError, match="no trait 'age'"):
+        vader_core.evaluate(tables.scores, trait="age", **options)
+    with pytest.raises(UserError, match="one disease"):
+        vader_core.evaluate(tables.scores, prevalence=0.1, **options)
+
+
+def test_a_page_gives_each_trait_its_own_score(study, run, tables, tmp_path):
+    def page(*inputs, **options):
+        vader_core.report([*inputs], output=tmp_path / "report.html", force=True, **options)
+        return (tmp_path / "report.html").read_text("utf-8")
+
+    scores = pl.read_csv(tables.scores, separator="\t", null_values="NA", infer_schema_length=None)
+    own = scores.filter(IID=scores["IID"][4])
+    said = [f"“{name}” is at percentile {at:.1f}" for name, at in own["trait", "percentile"].rows()]
+    text = page(own, person=own["IID"][0])
+    assert all(each in text for each in said) and "can be given" not in text
+    text = page(run, own, person=own["IID"][0], trait="scarce")
+    assert [each in text for each in said] == [False, True, False, False]
+    assert re.search(r">scarce</td><td[^>]*>quantity</td><td[^>]*>180<", text)
+    with pytest.raises(UserError, match="does not say which of the traits"):
+        page(run, own.drop("trait").head(1))
+
+
+def test_the_worked_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs/several-traits.md").read_text("utf-8")
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).replace("\\\n", "").splitlines():
+        program, *words = shlex.split(line)
+        done = CliRunner().invoke(reference.PROGRAMS[program], words, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+    results = pl.read_csv("results.tsv", separator="\t", null_values="NA").filter(group="all")
+    assert results["trait"].to_list() == ["plentiful", "scarce", "disease"]
+    assert results["r2"][1] > 0.3 and results["auc"][2] > 0.8
+    assert "“scarce” borrows the most" in Path("report.html").read_text("utf-8")

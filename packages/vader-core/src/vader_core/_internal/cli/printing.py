@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from ..data.results import Result
+from ..data.trait_rows import TRAIT, foreign_columns
 from ..evaluation.checks import NAME as BETTER_THAN_CHANCE
 from ..report.formatting import cell
 
@@ -33,6 +34,18 @@ def columns_as_text(table: pl.DataFrame, *columns: str) -> str:
     """Those of `columns` that the table has."""
     shown = table.select(name for name in columns if name in table.columns)
     return _aligned(shown, [shown.columns, *([cell(value) for value in row] for row in shown.rows())])
+
+
+def of_each_trait(result: Result) -> dict[str, Result]:
+    """The measures and checks of `evaluate`. Without a column `trait`, they are under an empty name."""
+    if TRAIT not in result:
+        return {"": result}
+    tables = {name: result.filter(trait=name) for name in result[TRAIT].unique(maintain_order=True)}
+    checks = result.tables["checks"]
+    return {
+        name: Result.of("measures", measures=tables[name].drop(foreign), checks=checks.filter(trait=name))
+        for name, foreign in foreign_columns(tables).items()
+    }
 
 
 def measures_as_text(result: Result, before: Mapping[str, str], after: Mapping[str, str]) -> str:

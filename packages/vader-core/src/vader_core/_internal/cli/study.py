@@ -50,8 +50,10 @@ def baseline(**given: Any) -> None:
 
 @click.command()
 @click.argument("predictions", nargs=-1, required=True, type=options.FILE)
-@options.phenotypes()
-@arguments.ages()
+@options.phenotypes(
+    trait_required=False, several=True, trait="Its column of the trait. Default: each that `predict` names."
+)
+@arguments.ages(several=True)
 @options.column("--split-column", "Its column of train, validation and test.")
 @options.id_column
 @options.covariates
@@ -75,11 +77,14 @@ def evaluate(**given: Any) -> None:
     Odds ratios, effects and percentiles are of the genetic score, adjusted for the model's covariates and for
     any that you name. With --age-column, the measures are the C-index and hazard ratios.
     """
-    from .printing import measures_as_text
+    from .printing import measures_as_text, of_each_trait
 
-    table = vader_core.evaluate(**given)
-    groups = {"group": "Group"} if table["group"].n_unique() > 1 else {}
-    click.echo(measures_as_text(table, {"model": "Model", **groups, "n": "People"}, {}))
+    blocks = []
+    for trait, table in of_each_trait(vader_core.evaluate(**given)).items():
+        groups = {"group": "Group"} if table["group"].n_unique() > 1 else {}
+        text = measures_as_text(table, {"model": "Model", **groups, "n": "People"}, {})
+        blocks.append(f"Trait {trait}\n\n{text}" if trait else text)
+    click.echo("\n\n".join(blocks))
 
 
 @click.command()

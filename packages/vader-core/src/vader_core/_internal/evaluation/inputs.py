@@ -16,12 +16,13 @@ from ..base.people.quantities import with_missing
 from ..base.people.tables import read_people_table
 from ..base.people.traits import SPLIT, read_parts
 from ..base.sources import Frame, TableLike, TableSource, as_source
+from ..base.tables.text import Table
 from ..data.checks import Check
 from ..data.split import Phenotypes
 from ..models.leakage.gwas import stop_at_overlap
 from .leakage import check_people, read_marks, set_kin_apart
 from .outcomes import Grouping, read_outcomes, with_covariates
-from .predictions import by_model, choose_id_columns, is_of_onset, read_cells, read_predictions, short_names
+from .predictions import by_model, choose_id_columns, is_of_onset, read_predictions, short_names
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(
-    sources: Mapping[str, TableSource],
+    sources: Mapping[str, Table],
     given: Phenotypes,
     *,
     part: str | None,
@@ -67,7 +68,7 @@ def read_inputs(
     pheno, part = as_source(given.pheno), part or ("test" if given.split_column else "all")
     columns = [given.trait, *filter(None, [given.split_column])]
     id_names = [given.id_column] if given.id_column else []
-    cells = by_model({name: read_cells(each, *score_columns, *id_names) for name, each in sources.items()})
+    cells = by_model(sources)
     if lacking := [name for name in score_columns if all(t.find(name) is None for t in cells.values())]:
         next(iter(cells.values())).require(lacking[0])
     everyone = read_people_table(pheno, *columns, *id_names)
@@ -121,7 +122,7 @@ def read_inputs(
     for name, scored in tables.items():
         _check_complete(name, cells[name].path, scored, outcomes)
     if not any(map(len, tables.values())):
-        raise InputError(next(iter(sources.values())), "gives nobody a prediction.")
+        raise InputError(next(iter(sources.values())).path, "gives nobody a prediction.")
     checks, whom = {}, "evaluated" if part == "all" else part
     for name, scored in tables.items():
         marked_too = scored.join(marks[name], on="IID")

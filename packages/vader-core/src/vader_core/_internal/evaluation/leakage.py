@@ -10,6 +10,7 @@ from ..base.people.gwas_people import IN_GWAS
 from ..base.tables.text import MISSING_TEXT, Table
 from ..data.checks import Check
 from ..data.results import side_table
+from ..data.trait_rows import rows_of_trait, side_rows
 from ..models.leakage import signature
 from ..models.leakage.gwas import check_record
 from ..models.leakage.kin import COPIES, RELATIVES, check_kin
@@ -25,8 +26,10 @@ _WORDS = {IN_GWAS: ("true", "false"), "kin": ("copy", "relative"), "searched": (
 def read_marks(table: Table, id_column: str | None) -> pl.DataFrame:
     """`IID`, and what `predict` says of leakage in its table and beside it."""
     marks = _marks(table, id_column)
-    side = side_table(table.path, "leakage")
-    return marks.join(_marks(read_cells(side), None), on="IID", how="left") if side else marks
+    if not (side := side_table(table.path, "leakage")):
+        return marks
+    rows = side_rows(read_cells(side), rows_of_trait(table, None)[0])
+    return marks.join(_marks(rows, None), on="IID", how="left") if rows.n_rows else marks
 
 
 def _marks(table: Table, id_column: str | None) -> pl.DataFrame:

@@ -89,7 +89,9 @@ def only_scored(source: object, predictions: pl.DataFrame) -> pl.DataFrame:
 def is_of_onset(table: Table) -> bool:
     """Whether `predict` wrote it for a run for age at onset, which gives risks and no probability."""
     risk, probability = table.find("risk"), table.find("probability")
-    return risk is not None and probability is not None and not table.numbers(probability).count()
+    if risk is None or probability is None:
+        return False
+    return not table.numbers(probability).count() and bool(table.numbers(risk).count())
 
 
 def covariate_basis(table: pl.DataFrame) -> np.ndarray:

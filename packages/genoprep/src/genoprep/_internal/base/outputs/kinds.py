@@ -193,13 +193,13 @@ DARTH = File(
 )
 EVALUATION = File(
     "vader-core evaluate",
-    table("model group n ... (auc|r2|c_index)_low ..."),
+    table("model( trait)? group n ... (auc|r2|c_index)_low ..."),
     [
-        _tsv("pairs", "model versus group n ..."),
-        _tsv("percentiles", "model group from_percentile to_percentile ..."),
-        _tsv("calibration", "model group decile n predicted (observed|mean) ..."),
-        _tsv("checks", "model name outcome sentence"),
-        _tsv("curves", "model group from_percentile to_percentile age at_risk ..."),
+        _tsv("pairs", "model( trait)? versus group n ..."),
+        _tsv("percentiles", "model( trait)? group from_percentile to_percentile ..."),
+        _tsv("calibration", "model( trait)? group decile n predicted (observed|mean) ..."),
+        _tsv("checks", "model( trait)? name outcome sentence"),
+        _tsv("curves", "model( trait)? group from_percentile to_percentile age at_risk ..."),
     ],
 )
 REGIONS = File(
