@@ -25,7 +25,7 @@ from .sections.checks import checks_section, recorded_checks
 from .sections.contents import Contents, read_side, run_name
 from .sections.inflation import inflation_check
 from .sections.inputs import read_result
-from .sections.person import person_section
+from .sections.person import overview_section, person_section
 from .sections.sharing import sharing_section
 from .sections.variants import variants_section
 
@@ -46,9 +46,6 @@ _POSSIBLE = {
 _WITHHELD = (
     "None is shown. The genetic score does not clearly do better than chance, and a model that has learnt "
     "only noise has leading regions and clusters too. To look at them all the same, pass --ignore-chance."
-)
-_EACH_TRAIT = (
-    "Each trait has one score. The sections below say what it means, and how far it can be relied on."
 )
 _NOTES = {
     CHANCE: "The command found the run not clearly better than chance. So it held back "
@@ -145,11 +142,10 @@ def sections(
         scored = [each for each in chapters if each.given.one("predict") or each.given.darth]
         own = [titled(each.person_section(person, of_gwas), each) for each in scored or chapters]
         if len(own) > 1:
-            findings = {each.trait: each.summary for each in own if each}
-            yield Section(f"Person {person}", _EACH_TRAIT, meanings=findings, opens=True)
+            yield overview_section(person, [each for each in own if each])
         yield from own
     checks = [
-        (f"{each.trait}, {subject}".removesuffix(", The run") if several else subject, check)
+        (f"{each.trait} ({subject})".removesuffix(" (The run)") if several else subject, check)
         for each in chapters
         for subject, check in each.checks
     ]

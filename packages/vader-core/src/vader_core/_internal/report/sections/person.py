@@ -1,6 +1,7 @@
 """The section on one person: one score, what it means, and how far it can be relied on."""
 
 import re
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 import polars as pl
@@ -62,6 +63,16 @@ def person_section(
         add_regions(section, person, own, given, genes)
     section.summary = section.summary or "There is no score without the table of `predict`."
     return section
+
+
+def overview_section(person: str, traits: Sequence[Section]) -> Section:
+    """The summary and the warnings of the person's section for each trait."""
+    findings = {
+        each.trait: " ".join([each.summary, *(block for block in each.blocks if isinstance(block, str))])
+        for each in traits
+    }
+    summary = "Each trait has one score. The sections below say what it means."
+    return Section(f"Person {person}", summary, meanings=findings, opens=True)
 
 
 def _find(person: str, ids: list[str], source: object) -> int:

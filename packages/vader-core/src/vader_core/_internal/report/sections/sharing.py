@@ -27,7 +27,7 @@ def sharing_section(run: Model, title: str) -> Section:
     )
     columns: Columns = {"Trait": "trait", "Kind": "kind", "Training people": number("people", 0)}
     columns["In validation"] = Column("reached", lambda row: f"{row['measure']} {cell(row['reached'], 3)}")
-    columns |= {"Borrowed": percent("borrowed", 0), "Takes the GWAS": "gwas"}
+    columns |= {"Borrowed": percent("borrowed", 0), "Trust in the GWAS": percent("trust", 0)}
     caption = (
         "Borrowed is the share of the additive score that comes from the other traits. It is high for a "
         "trait that few people have and that is related to a plentiful one, whose regions it then shares."
@@ -54,5 +54,5 @@ def _facts(name: str, model: Model) -> dict[str, object]:
         "measure": trait.title,
         "reached": manifest[trait.validation_name],
         "borrowed": manifest["borrowed"],
-        "gwas": "gwas" in manifest,
+        "trust": manifest.get("gwas", {}).get("trust"),
     }
