@@ -40,7 +40,7 @@ def test_held_out_people_get_their_super_population(corpus, people, tmp_path):
         assert flagged < 0.01
 
 
-@pytest.mark.parametrize(("absent", "least"), [("AFR", 0.95), ("EAS", 0.95), ("AMR", 0.8), ("EUR", 0.8)])
+@pytest.mark.parametrize(("absent", "least"), [("AFR", 0.95), ("EAS", 0.95), ("AMR", 0.8), ("EUR", 0.93)])
 def test_an_ancestry_that_the_reference_lacks_is_unassigned(corpus, people, tmp_path, absent, least):
     labels = assign(corpus, tmp_path, people, people["superpop"] == absent)["ancestry"]
     print(f"{(labels == 'unassigned').mean():.0%} unassigned")

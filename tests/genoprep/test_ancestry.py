@@ -103,8 +103,8 @@ def test_the_source_of_a_cline_does_not_take_its_label(source_has_a_label, is_di
     fitted = (np.arange(1800) < 900) & ((labels != "source") | source_has_a_label)
     assigned = assign(points[900:], points[fitted], labels[fitted])
     source, admixed, far = assigned.outliers.reshape(-1, 3).mean(axis=0)
-    assert source < 0.01 if source_has_a_label else source > 0.9
-    assert admixed < (0.01 if source_has_a_label else 0.06)
+    assert source < 0.01 if source_has_a_label else source > 0.95
+    assert admixed < (0.01 if source_has_a_label else 0.08)
     assert far < 0.01
 
 

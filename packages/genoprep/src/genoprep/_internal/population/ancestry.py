@@ -118,8 +118,7 @@ def _open_ends(groups: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray, floa
             is_crowded = spacing < _TAPERING * length / (1 - 2 * _END)
             leads_to = (others @ direction > inner) & (np.linalg.norm(others - tip, axis=1) < length)
             if len(group) * _END >= 1 and is_cline and is_crowded and not leads_to.any():
-                # Where the last would lie, were they as crowded as those before; but noise reaches further.
-                yield code, direction, end + max(_END * spacing, 1)
+                yield code, direction, end
 
 
 def _distances(runs: list[list[_Clusters]], scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
