@@ -120,7 +120,8 @@ def fit_calibration(
         return facts | {"held_out_people": len(train)}, Percentiles.of(genetic_score=train)
     shift, factor = fit_scale(people, validation) if rescale else (0.0, 1.0)
     if isinstance(people.trait, Onset):
-        split, shift, factor = _as_log_hazard_ratios(split, people.trait, validation)
+        vouched = len(train) / len(people) if held_out and not _fits_closer(split, train, validation) else 0
+        split, shift, factor = _as_log_hazard_ratios(split, people.trait, validation, vouched)
         people = split.validation
     train, validation = (shift + factor * each.astype(np.float64) for each in (train, validation))
     facts = {
@@ -162,14 +163,17 @@ def fit_calibration(
     return facts, Percentiles.of(**scores)
 
 
-def _as_log_hazard_ratios(split: Split, onset: Onset, outputs: np.ndarray) -> tuple[Split, float, float]:
+def _as_log_hazard_ratios(
+    split: Split, onset: Onset, outputs: np.ndarray, vouched: float
+) -> tuple[Split, float, float]:
     """The shift and factor that give the validation people's `outputs` a mean of 0 and Cox's slope 1.
 
     The factor also holds for what the covariates change in the effects of genes, which is in the offsets.
+    Training people who are like these have `vouched` for the scale that the fit gave.
     """
     plain = split.with_coefficients(split.covariates.coefficients)
     moderation = split.validation.offset - plain.validation.offset
-    factor = fit_slope(onset, outputs.astype(np.float64) + moderation, plain.validation.offset)
+    factor = fit_slope(onset, outputs.astype(np.float64) + moderation, plain.validation.offset, vouched)
     train, validation = (
         replace(own, offset=base.offset + factor * (own.offset - base.offset))
         for own, base in ((split.train, plain.train), (split.validation, plain.validation))

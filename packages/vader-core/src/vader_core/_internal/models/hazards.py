@@ -63,11 +63,16 @@ class Hazards:
         )
 
 
-def fit_slope(onset: Onset, scores: np.ndarray, offset: np.ndarray | float = 0.0) -> float:
-    """Cox's slope for scores that are meant as log hazard ratios."""
-    change = regress(
-        scores - scores.mean(), onset.labels, onset, offset=offset + scores, ridge=_SLOPE_SD**-2
-    )[0]
+def fit_slope(
+    onset: Onset, scores: np.ndarray, offset: np.ndarray | float = 0.0, vouched: float = 0
+) -> float:
+    """Cox's slope for scores that are meant as log hazard ratios.
+
+    A slope of 1 is `vouched` for by so many times as many people again.
+    """
+    centred = scores - scores.mean()
+    ridge = _SLOPE_SD**-2 + vouched * onset.expected(offset + scores) @ centred**2
+    change = regress(centred, onset.labels, onset, offset=offset + scores, ridge=ridge)[0]
     return max(1 + float(change[1]), _LEAST_SLOPE)
 
 
