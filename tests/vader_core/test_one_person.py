@@ -263,6 +263,8 @@ def test_the_absolute_risk_averages_to_the_populations(disease, tmp_path):
     assert table["risk"].mean() == pytest.approx(table["average_risk"][0], rel=0.06)
     assert table["relative_risk"].mean() == pytest.approx(1, rel=0.06)
     assert np.abs(table["risk"] - disease.risk).mean() < 0.005
+    unstated = disease.model.predict(disease.people, incidence=rates)["risk"]
+    assert np.abs(unstated - table["risk"]).max() < 0.01
     assert (tmp_path / "s.incidence.tsv").read_text().count("\n") == 41
 
     few = Dataset.from_arrays(disease.people.read()[:4], variants=names(32), ids=list("abcd"))

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 STUDY_RATES = "the rates of onset in the study"
+_BY_CHANCE = 0.005  # of a cohort that is like the training people, so many may seem not to be
 _ENDS = 1.6449  # SDs: the ends of a 90% interval
 
 
@@ -166,22 +167,20 @@ class Prediction:
         people = self.percentiles.people()
         if self.calibration.hazards:
             return people, np.ones(len(people))
-        return people, self._probit(self.prevalence or min(lifetime_risk(self.ages.rates), 0.99)).weigh(
-            people
-        )
+        return people, self._lifetime.weigh(people)
+
+    @cached_property
+    def _lifetime(self) -> Probit:
+        """Of falling ill at any age of --incidence."""
+        assert self.ages
+        return self._probit(self.prevalence or min(lifetime_risk(self.ages.rates), 0.99))
 
     def _relative_risk(self, genetic: np.ndarray) -> np.ndarray:
-        """A hazard over the population's mean. Without a prevalence, the odds ratio must stand for it."""
+        """A hazard over the population's mean."""
         if fitted := self.calibration.hazards:
             return np.exp(fitted.genetic_slope * genetic) / self._mean_hazard_ratio
-        line, (people, weights) = self.calibration.genetic_line, self._population
-        assert line
-        both = np.concatenate([genetic, people])
-        if self.prevalence:
-            hazards = self._probit(self.prevalence).cumulative_hazard(both)
-        else:
-            hazards = np.exp(line.slope * (both - people.mean()))
-        return hazards[: len(genetic)] / np.average(hazards[len(genetic) :], weights=weights)
+        (people, weights), hazard = self._population, self._lifetime.cumulative_hazard
+        return hazard(genetic) / np.average(hazard(people), weights=weights)
 
     def _probit(self, prevalence: float) -> Probit:
         """For the genetic score alone."""
@@ -216,7 +215,8 @@ class Prediction:
             pl.Series(f"note{len(self._notes)}", people).replace_strict({True: text, False: None})
         )
         if warn and (count := (people & self.coverage.enough).sum()):
-            log.warning("%s of %s people get no percentile: %s.", f"{count:,}", f"{len(people):,}", text)
+            level = logging.WARNING if count > _BY_CHANCE * len(people) else logging.INFO
+            log.log(level, "%s of %s people get no percentile: %s.", f"{count:,}", f"{len(people):,}", text)
 
 
 def check_request(calibration: Calibration, **options: object) -> None:
