@@ -167,6 +167,12 @@ def test_the_order_of_a_bim_does_not_matter(training, tmp_path):
     assert genoprep.burden(one, like=from_bed).equals(from_vcf[5])
 
 
+def test_force_replaces_the_burdens_of_a_new_cohort(like, tmp_path):
+    like(variants_of(1, tmp_path), output=tmp_path / "new.tsv")
+    like(variants_of(2, tmp_path), output=tmp_path / "new.tsv", force=True)
+    assert "P2" in (tmp_path / "new.tsv").read_text()
+
+
 def test_masks_of_regenie(training, tmp_path):
     files = {
         "sets": "A 1 101 rs1,chr1:120:C:G,1:200:T:C,1:360:G:C,rs77\nC 2 150 2:150:A:C\n",

@@ -6,7 +6,7 @@ from typing import Annotated
 import polars as pl
 
 from ..base.arguments import Limits, Share
-from ..base.burdens import DEFINITION, BurdenTable, read_definition
+from ..base.burdens import DEFINITION, DEFINITION_SCHEMA, BurdenTable, read_definition
 from ..base.errors import UserError
 from ..base.outputs import kinds
 from ..base.outputs.manifest import beside
@@ -76,6 +76,7 @@ def burden(
             definition = _like(like, listed, cohort)
         elif listed is not None:
             definition = define(listed, cohort, max_maf or MAX_MAF)
+        definition = definition.select(*DEFINITION_SCHEMA)
         counting = Counting(cohort, result.scratch, absent_as_ref, min_coverage)
         for rows in counting.run(definition, result.append_outcomes):
             result.append(rows)
