@@ -41,8 +41,9 @@ def test_links_lead_somewhere(page):
 def test_the_api_reference_has_every_public_name_and_keyword():
     page = reference.api_page()
     for module in map(import_module, reference.MODULES):
+        own = page.partition(f"\n## {module.__name__}\n")[2]  # both packages have an `export`
         for name in module.__all__:
-            entry = page.partition(f"\n### {name}\n")[2].partition("\n#")[0]
+            entry = own.partition(f"\n### {name}\n")[2].partition("\n#")[0]
             assert entry.rpartition("```")[2].strip(), f"{name} lacks a docstring"
             if inspect.isfunction(public := getattr(module, name)):
                 assert all(re.search(rf"\b{word}:", entry) for word in inspect.signature(public).parameters)
