@@ -11,8 +11,8 @@ from polars.testing import assert_frame_equal
 import genoprep
 from cohorts import Sample, random_sample, read, read_patches
 from genoprep import Genotypes
+from genoprep._internal.base.jit import kernel
 from genoprep._internal.cli import main
-from genoprep._internal.compute.jit import kernel
 from genoprep._internal.selection.hardy_weinberg import exact_p
 from peers import peer
 from populations import drifted

@@ -9,8 +9,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from ..base.jit import kernel
 from ..base.tables.formats import TableFormat
-from ..compute.jit import kernel
 from ..compute.simd import WIDTH, Text, byte_at, digits_at, drop_lowest, lowest_bit, matches, word_at
 from .layout import Layout
 from .preview import unique_names

@@ -18,8 +18,8 @@ from ..base.loci import build_name
 from ..base.progress import progress
 from ..base.sources import StrPath, as_source
 from ..base.stored import SCALE, map_array
+from ..base.threads import default_threads, ordered_map
 from ..compute.arrays import write_rows
-from ..compute.threads import default_threads, ordered_map
 from ..genome.builds import outside_par
 from ..genome.sites import Sites
 from ..genome.tables import add_problems

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..base.jit import kernel
 from ..base.stored import MISSING, SCALE
-from ..compute.jit import kernel
 
 _TILE = 64
 

@@ -7,7 +7,7 @@ from operator import call
 import numpy as np
 import polars as pl
 
-from ..compute.threads import ordered_map
+from ..base.threads import ordered_map
 from ..genome.sites import Sites
 from .dosages import pack
 from .readers.base import BLOCK_SCHEMA, Block, Reader, Task

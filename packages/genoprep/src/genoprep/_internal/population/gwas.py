@@ -11,7 +11,7 @@ import polars as pl
 from ..base.errors import UserError, examples
 from ..base.people.gwas_people import deal
 from ..base.people.hashes import hash_people
-from ..compute.threads import ordered_map
+from ..base.threads import ordered_map
 from ..effects import to_ssf
 from ..genome.outcomes import KEPT, count_outcomes, report
 from ..genotypes.cohort import Cohort

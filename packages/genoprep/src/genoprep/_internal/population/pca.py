@@ -12,7 +12,7 @@ import numpy as np
 
 from ..base.progress import progress
 from ..base.stored import MISSING, SCALE
-from ..compute.threads import ordered_map
+from ..base.threads import ordered_map
 
 T = TypeVar("T")
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from ..base.jit import kernel
 from ..base.loci import BUILDS, genome_order
-from ..compute.jit import kernel
-from ..compute.threads import ordered_map
+from ..base.threads import ordered_map
 from ..genome.builds import outside_par
 from .ld import haplotype_r2, pack_calls, pack_people
 

@@ -49,6 +49,6 @@ def exact_p(people: np.ndarray, heterozygotes: np.ndarray, minor: np.ndarray) ->
 
 @cache
 def _compiled() -> Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]:
-    from ..compute.jit import kernel
+    from ..base.jit import kernel
 
     return kernel(exact_p)

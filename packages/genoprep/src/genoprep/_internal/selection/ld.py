@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..base.jit import kernel
 from ..base.stored import MISSING, SCALE
-from ..compute.jit import kernel
 from ..compute.simd import count_bits
 
 _LEAST_HET, _LEAST_HOM = math.ceil(0.5 * SCALE), math.ceil(1.5 * SCALE)

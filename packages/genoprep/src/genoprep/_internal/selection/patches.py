@@ -17,8 +17,8 @@ from ..base.people import gwas_people
 from ..base.progress import progress
 from ..base.stored import MISSING, SCALE
 from ..base.tables.text import write_tsv
+from ..base.threads import ordered_map
 from ..compute.arrays import write_rows
-from ..compute.threads import ordered_map
 from ..effects import STATISTICS
 from ..genome.variants import parse_variant
 from ..genotypes.cohort import Cohort

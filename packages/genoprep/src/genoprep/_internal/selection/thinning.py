@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..base.jit import kernel
 from ..base.stored import MISSING, SCALE
-from ..compute.jit import kernel
+from ..base.threads import ordered_map
 from ..compute.simd import count_bits
-from ..compute.threads import ordered_map
 
 LEAST_R2 = 0.1  # below this, a neighbour says too little about a variant to stand for it
 _PEOPLE = 1024

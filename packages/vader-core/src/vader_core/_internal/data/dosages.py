@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.stored import MISSING, SCALE
-from ..base.stored import release as release
+from ..base.stored import MISSING, SCALE, release
 from .traits import BINARY, Trait
 
 _BLOCK_BYTES = 1 << 22

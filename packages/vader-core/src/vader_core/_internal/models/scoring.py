@@ -13,9 +13,10 @@ import torch
 from ..base.errors import InputError, UserError
 from ..base.outputs.manifest import MANIFEST
 from ..base.progress import progress
+from ..base.stored import release
 from ..data.columns import weighted_sums
 from ..data.dataset import Dataset, patch_table
-from ..data.dosages import Standardisation, release
+from ..data.dosages import Standardisation
 from ..network.auto.model import AutoVader
 from ..network.darth import darth_scores
 from ..network.devices import people_per_pass, send

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ...base.stored import MISSING, SCALE
-from ...compute.threads import ordered_map
+from ...base.threads import ordered_map
 from ...genotypes.readers.base import Block
 from .regions import Regions
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ...compute.threads import ordered_map
+from ...base.threads import ordered_map
 from .panel import Panel
 
 MANY_PEOPLE = 8000  # beyond this, rough sums are precise enough

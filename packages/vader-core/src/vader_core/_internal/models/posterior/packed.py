@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.stored import MISSING, SCALE
-from ...data.dosages import release
+from ...base.stored import MISSING, SCALE, release
 from ..jit import kernel
 from ..scratch import scratch_array
 

@@ -14,7 +14,7 @@ import deflate
 import numpy as np
 import polars as pl
 
-from ....compute.jit import kernel
+from ....base.jit import kernel
 from . import plain
 from .header import Compression, Header
 from .plain import ALT_SEPARATOR, MISSING_BIT, PLOIDY_BITS, RECORD_SCHEMA

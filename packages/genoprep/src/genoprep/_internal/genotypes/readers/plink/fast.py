@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....compute.jit import kernel
+from ....base.jit import kernel
 from ....compute.simd import WIDTH, Text, byte_at, digits_at, drop_lowest, lowest_bit, matches, word_at
 from ....genome.sites import Sites
 

@@ -7,7 +7,7 @@ Within a row, a haploid person's dosage is marked by its sign.
 
 import numpy as np
 
-from ....compute.jit import kernel
+from ....base.jit import kernel
 from ....compute.simd import WIDTH, Text, byte_at, count_bits, drop_lowest, lowest_bit, matches, word_at
 from .dosage import LEAST_SUM, UNSCALED_SUM
 from .plan import DS, GP, GT, HDS, NONE, Plan

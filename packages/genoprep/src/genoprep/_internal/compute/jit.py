@@ -1,5 +1,0 @@
-"""Compiled kernels."""
-
-from ..base.jit import kernel
-
-__all__ = ["kernel"]
