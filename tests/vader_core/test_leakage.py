@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 import genoprep
 import vader_core
 from families import child, draw_people, variant_names
-from patch_sets import flags, read_result
+from patch_sets import TINY, flags, read_result, write_patch_set
 from vader_core import UserError
 from vader_core._internal.cli import main
 from vader_core._internal.data.split import Phenotypes, read_split
@@ -243,6 +243,72 @@ def test_copies_are_left_out_and_accuracy_is_also_given_without_relatives(tied):
     assert found["copies"] == found["relatives"] == "passed"
     with pytest.raises(UserError, match="100 of the 100 people to evaluate are copies"):
         vader_core.evaluate(scores, **labels | {"pheno": people[650:750]})
+
+
+def test_training_people_who_are_evaluated_fail_a_check(tied):
+    dosages, people = (each[:650] for each in tied)
+    data, labels = dataset(dosages, people), {"pheno": people, "trait": "coin"}
+    scores = vader_core.fit(data, **labels, split_column="fold", method="forest", trials=1).predict(data)
+    result = vader_core.evaluate(scores, **labels, allow_training=True)
+    found = outcomes(result.tables["checks"].to_dicts())
+    assert result["auc"][0] > 0.7
+    assert (found["held_out"], found["better_than_chance"]) == ("failed", "not checked")
+
+
+def test_a_later_cohort_is_not_said_to_be_free_of_copies_that_could_not_show(tied):
+    dosages, people = tied
+    labels = {"trait": "coin", "pheno": people}
+    model = vader_core.fit(dataset(dosages[:500], people[:500]), **labels, **QUICK)
+
+    def check(calls):
+        scores = model.predict(dataset(calls, people[500:750]))
+        return vader_core.evaluate(scores, **labels).tables["checks"].filter(name="copies").row(0)[2:]
+
+    later = dosages[500:750].astype(float)
+    assert check(later)[0] == "failed"
+    later[:, 0] = (later[:, 0] + 1) % 3
+    assert "A copy with other errors would not show" in check(later)[1]
+    later[:, 0] = np.nan  # another chip
+    assert check(later)[0] == "not checked"
+
+
+@pytest.mark.parametrize("related", [100, 200])
+def test_a_shared_home_is_not_passed_off_as_genes(related, text_of):
+    """Of 200 validation and 200 test people, so many have the trait of their two parents, who train."""
+    rng = np.random.default_rng(5)
+    founders, home = draw_people(rng, 800, rng.uniform(0.2, 0.8, 3000)), rng.normal(size=800)
+    home[200:400] = home[:200]
+    for start in 400, 600:
+        founders[start : start + related] = child(rng, founders[:related], founders[200 : 200 + related])
+        home[start : start + related] = home[:related]
+    people = people_of(founders, y=home, fold=np.repeat(["train", "validation", "test"], [400, 200, 200]))
+    data, labels = dataset(founders.sum(axis=1), people), {"pheno": people, "trait": "y"}
+    model = vader_core.fit(data, **labels, split_column="fold", additive=True)
+    held = model.predict(data)["score"][400:600]
+    assert np.corrcoef(held, home[400:600])[0, 1] * 200**0.5 > 5
+    darth = model.darth(data)
+    regions = vader_core.regions(darth, **labels)
+    tested = vader_core.associate(darth, pheno=people, columns=["y"], permutations=5)["people"][0]
+    if related == 100:
+        assert (tested, regions["rank"].count(), regions["note"][0]) == (100, 0, "run no better than chance")
+    else:
+        assert (tested, regions["note"][0]) == (200, "run tested on relatives or people of its GWAS")
+        assert "a shared environment would show that too" in text_of(model)
+
+
+def test_several_processes_compare_on_the_same_people_and_keep_the_side_tables(tied, tmp_path):
+    """The narrow set cannot show the copies, which the drawn validation people must avoid there too."""
+    dosages, people = tied
+    people = people.with_columns(fold=np.repeat(["train", "test", "train"], [500, 100, 200]))
+    narrow, wide = (write_patch_set(tmp_path / f"s{n}", dosages[:, : 2 * n], [n, n]) for n in (4, 150))
+    labels = {"pheno": people, "trait": "coin", "split_column": "fold", "device": "cpu"}
+    options = TINY | {"epochs": 1, "methods": ["vader", "logistic"], "trials": 1}
+    vader_core.compare([narrow, wide], **labels, **options, nproc=2, output=tmp_path / "out")
+    runs = sorted((tmp_path / "out").glob("runs/*/*"))
+    seen = [vader_core.load(run).recognise(people["IID"].to_list())["split"] for run in runs]
+    assert len(seen) == 4 and all(each.equals(seen[0]) for each in seen)
+    one, two = (vader_core.predict(runs[0], wide, device="cpu", nproc=n) for n in (1, 2))
+    assert_frame_equal(two.tables["leakage"], one.tables["leakage"])
 
 
 def test_compare_finds_them_in_a_separate_cohort_too(tied):

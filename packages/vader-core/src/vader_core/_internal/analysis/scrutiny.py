@@ -10,6 +10,7 @@ import polars as pl
 from ..base.errors import UserError
 from ..base.people.joining import People
 from ..base.people.traits import SPLIT, read_parts
+from ..models.leakage.kin import FEW_RELATIVES, fit_to_test
 from ..models.track_record import LEAST_Z, Retest, TrackRecord, splits_of
 from .darth_table import DarthTable
 
@@ -17,8 +18,8 @@ log = logging.getLogger(__name__)
 
 # What the column `note` of a result may say
 CHANCE, TRAINING = "run no better than chance", "training people included"
+DOUBT = "run tested on relatives or people of its GWAS"
 _FEWEST_UNSEEN = 20  # for the validation people to be passed over
-_FEW_RELATIVES = 0.02  # of the people tested
 _SUGGESTIVE = 2.0  # a z-score
 _CURE = "Use other people, such as a test set or a second cohort, or pass --allow-training."
 
@@ -36,6 +37,8 @@ class Scrutiny:
 
     def warn_of_chance(self, withheld: str | None = None) -> None:
         """`withheld` says what the command does about it, unless it is told to ignore chance."""
+        if self.record.is_in_doubt:
+            log.warning("%s", chance_verdict(self.record))
         if not self.record.is_chance:
             return
         outcome = "What follows may describe nothing but its noise."
@@ -59,7 +62,8 @@ class Scrutiny:
     def held_out(self, ids: Sequence[str], wanted: np.ndarray) -> np.ndarray:
         """Those of the `wanted` among `ids` whom the run has never seen, under any ID or in its GWAS.
 
-        If they are very few, its validation people join them.
+        Relatives of training people are left out if enough others remain. If the people are very few, the
+        run's validation people join them.
         """
         if self.allow_training:
             return wanted
@@ -71,13 +75,14 @@ class Scrutiny:
             return wanted
         parts = np.array([splits.get(name, "") for name in ids])
         chosen, validation = wanted & np.isin(parts, ["", "relative"]), wanted & (parts == "validation")
+        chosen[np.flatnonzero(chosen)] = fit_to_test(parts[chosen] == "relative")
         if chosen.sum() < max(_FEWEST_UNSEEN, validation.sum() / 4) and validation.any():
             chosen |= validation
             log.warning("Few of these people are new to the model, so its validation people are tested too.")
         if left_out := int((wanted & ~chosen).sum()):
             counts = f"{chosen.sum():,}", f"{left_out:,}"
-            log.info("Tests use %s held-out people, and leave out %s whom the model has seen.", *counts)
-        if (related := (chosen & (parts == "relative")).sum()) > _FEW_RELATIVES * chosen.sum():
+            log.info("Tests use %s held-out people, and leave out %s who are tied to the model.", *counts)
+        if (related := (chosen & (parts == "relative")).sum()) > FEW_RELATIVES * chosen.sum():
             counts = f"{related:,}", f"{chosen.sum():,}"
             log.warning(
                 "%s of the %s people tested have a training relative, which flatters the model.", *counts
@@ -122,7 +127,7 @@ class Scrutiny:
         """`table` with a column `note`, if its readers need one."""
         splits = self.record.splits
         flattered = self.allow_training and (splits is None or any(splits.values()))
-        notes = [CHANCE] * self.record.is_chance + [TRAINING] * flattered
+        notes = [CHANCE] * self.record.is_chance + [DOUBT] * self.record.is_in_doubt + [TRAINING] * flattered
         return table.with_columns(note=pl.lit("; ".join(notes))) if notes else table
 
 
@@ -132,6 +137,6 @@ def chance_verdict(record: TrackRecord) -> str:
     people = f"{record.n:,} held-out people" if record.n else "held-out people"
     degree = "" if not record.is_chance else "no " if record.z < _SUGGESTIVE else "not clearly "
     z = f"{record.z:z.1f}".replace("-", "−")
-    return (
-        f"The genetic score is {degree}better than chance in {people} (z = {z}, where {LEAST_Z:g} is needed)."
-    )
+    test = f"in {people} (z = {z}, where {LEAST_Z:g} is needed)"
+    doubt = f" {record.doubt}" if record.is_in_doubt else ""
+    return f"The genetic score is {degree}better than chance {test}.{doubt}"

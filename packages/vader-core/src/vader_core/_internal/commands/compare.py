@@ -15,7 +15,7 @@ from ..base.outputs.staging import claim
 from ..base.outputs.step import step
 from ..base.sources import StrPath, TableLike
 from ..base.tables.text import write_tsv
-from ..data.dataset import DatasetLike
+from ..data.dataset import DatasetLike, as_dataset
 from ..data.results import Result, write_all
 from ..data.split import Phenotypes, read_split
 from ..evaluation.comparison.holdout import Holdout, SeparateCohort, predict_holdout, read_holdout
@@ -42,13 +42,14 @@ from ..models.baselines.score_settings import TAKEN_BY, THRESHOLDS, ScoreSetting
 from ..models.baselines.search import check_installed
 from ..models.destination import Destination
 from ..models.fitting import fit_run
+from ..models.leakage.gwas import screen_gwas
 from ..models.method import Job, Method
 from ..models.model import open_run
 from ..models.vader import VaderMethod
 from ..network.devices import choose_device
-from ..network.world import World
+from ..network.world import World, joined
 from ..report.figures.comparison import comparison_figures
-from .fitting import train
+from .workers import launch
 
 log = logging.getLogger(__name__)
 
@@ -126,11 +127,11 @@ def compare(
     )
     chosen = {entry.name: _method(entry, vader, trials, for_scores) for entry in entries}
     first = next(source for entry in entries for source in entry.sources)
-    if nproc > 1 and any(source.data.folder is None for source in entries[0].sources):
-        raise UserError("Other processes cannot see a dataset that is only in memory. Leave out nproc.")
     widest = max(
         (source for entry in entries for source in entry.sources), key=lambda s: len(s.data.variants)
     )
+    if nproc > 1 and any(source.data.folder is None for source in [*entries[0].sources, widest]):
+        raise UserError("Other processes cannot see a dataset that is only in memory. Leave out nproc.")
     split = read_split(phenotypes, first.data.ids, seed=vader.seed, data=widest.data)
     if split.trait.quantitative:
         entries = [replace(e, title="Linear regression") if e.method == "logistic" else e for e in entries]
@@ -141,17 +142,15 @@ def compare(
     traces = {(e.name, source.name): screening.gwas(e, source) for e in entries for source in e.sources}
 
     def fit(entry: Entry, source: Source, run: Path) -> None:
-        if entry.method == "vader" and nproc > 1:
-            own: dict[str, Any] = {"preset": preset, "config": config, "device": device, "nproc": nproc}
-            own["allow_gwas_overlap"] = allow_gwas_overlap
-            train(source.data, output=run, resume=True, **vars(phenotypes) | own | settings)
-            return
         with claim(kinds.RUN, {"output": run, "resume": True}, []):
             (destination := Destination(run, resume=True, force=False)).check(entry.method)
-            gwas = traces[entry.name, source.name]
-            fit_run(
-                chosen[entry.name], [Job(source.data, split, world, gwas=gwas)], [phenotypes], destination
-            )
+            if entry.method == "vader" and nproc > 1:
+                own = {"patches": source.data, "widest": widest.data, "run": run, "given": vars(phenotypes)}
+                options = {"preset": preset, "config": config, "device": device, **settings}
+                launch(nproc, f"{__name__}:_fit_in_worker", own | options)
+            else:
+                job = Job(source.data, split, world, gwas=traces[entry.name, source.name])
+                fit_run(chosen[entry.name], [job], [phenotypes], destination)
 
     inputs = {"patches": patches, **phenotypes.inputs(), "sumstats": sumstats, "store": store, "pgs": pgs}
     inputs |= {f"test_{name}": value for name, value in vars(separate).items()}
@@ -171,6 +170,17 @@ def compare(
         table = _test_best(results, replace(holdout, outcomes=screening.outcomes), folder, world, **measuring)
     log.info("Wrote %s, with the plots, the predictions and the runs beside it.", Path(output, TABLE))
     return table
+
+
+def _fit_in_worker(
+    patches: str, widest: str, run: str, given: Mapping[str, Any], device: str, **options: Any
+) -> None:
+    """VADEr, on the people of the other methods: the `widest` set shows their kin, as it did for those."""
+    with joined(device) as world:
+        data, phenotypes, vader = as_dataset(patches), Phenotypes(**given), VaderMethod(**options)
+        split = read_split(phenotypes, data.ids, seed=vader.seed, data=as_dataset(widest, stores=True))
+        job = Job(data, split, world, gwas=screen_gwas(data, split, None, allow=True))  # screened already
+        fit_run(vader, [job], [phenotypes], Destination(Path(run), resume=True, force=False))
 
 
 def _test_best(

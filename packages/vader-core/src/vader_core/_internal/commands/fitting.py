@@ -111,7 +111,7 @@ def train(
             which overrides `preset`.
     """
     if nproc > 1:
-        launch(nproc, "train", locals())
+        launch(nproc, "vader_core:train", locals())
         return _whole(output)
     destination, method = Destination(Path(output), resume, force), VaderMethod(preset, config, **settings)
     return _fit_into(

@@ -48,7 +48,7 @@ def predict(
 ) -> pl.DataFrame:
     """Return the table of `Model.predict`, and write it to `output` as TSV or, by its name, Parquet."""
     if nproc > 1:
-        return launch(nproc, "predict", locals())
+        return launch(nproc, "vader_core:predict", locals())
     with joined(device) as world:
         table, details = predict_with_details(open_run(run), patches, Request.among(locals()))
     if output and world.leads:
@@ -80,7 +80,7 @@ def darth(
     `OUTPUT.run.json` tells the analyses whom the model has seen, and whether it does better than chance.
     """
     if nproc > 1:
-        scores, model = launch(nproc, "darth", locals()), open_run(run)
+        scores, model = launch(nproc, "vader_core:darth", locals()), open_run(run)
         return Darth.of(scores, track_record(model, align(model, patches), protective=protective))
     with joined(device) as world:
         model = open_run(run)

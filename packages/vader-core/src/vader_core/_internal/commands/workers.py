@@ -7,6 +7,7 @@ parent that was killed. It reports a user's mistake on standard output, for the 
 import json
 import logging
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -26,16 +27,17 @@ from ..base.errors import UserError
 from ..base.outputs import returns_tables
 from ..base.sources import Frame
 from ..base.tables.frames import to_polars
+from ..data.results import Result
 from ..models.model import Model, open_run
 from ..network.world import RENDEZVOUS
 
 
 def launch(nproc: int, step: str, arguments: dict[str, Any]) -> pl.DataFrame:
-    """Call `vader_core.<step>` with its `arguments` again, in `nproc` processes that know of each other.
+    """Call `step`, such as `vader_core:train`, with its `arguments` in `nproc` linked processes.
 
     Returns the first one's table, if there is one and it is wanted.
     """
-    arguments = arguments | {"nproc": 1}
+    arguments = {name: value for name, value in arguments.items() if name != "nproc"}
     arguments |= arguments.pop("settings", {})
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
         raise UserError("A launcher has already started several processes. Leave out --nproc.")
@@ -45,7 +47,7 @@ def launch(nproc: int, step: str, arguments: dict[str, Any]) -> pl.DataFrame:
         defaults["GLOO_SOCKET_IFNAME"] = loopback
     workers: list[subprocess.Popen] = []
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(nproc) as pool:
-        result = Path(folder, "result.arrow")
+        result = Path(folder, "result.json")
         call = json.dumps([step, arguments, level, returns_tables.get() and result], default=_encode)
         shared = {"WORLD_SIZE": str(nproc), RENDEZVOUS: Path(folder, "store").as_uri()}
         try:
@@ -59,7 +61,18 @@ def launch(nproc: int, step: str, arguments: dict[str, Any]) -> pl.DataFrame:
                 outcome.result()
         finally:
             _stop(workers)
-        return pl.read_ipc(result.read_bytes()) if result.exists() else pl.DataFrame()
+        return _read_result(result) if result.exists() else pl.DataFrame()
+
+
+def _write_result(table: pl.DataFrame, path: Path) -> None:
+    """With its side tables."""
+    tables = table.tables if isinstance(table, Result) else {"": table}
+    path.write_text(json.dumps([Frame(each, name) for name, each in tables.items()], default=_encode))
+
+
+def _read_result(path: Path) -> pl.DataFrame:
+    tables = {each.argument: each.table for each in json.loads(path.read_bytes(), object_hook=_decode)}
+    return tables[""] if "" in tables else Result.of(next(iter(tables)), **tables)
 
 
 def _encode(value: Any) -> Any:
@@ -99,8 +112,6 @@ def _stop(workers: list[subprocess.Popen]) -> None:
 
 
 def _work() -> None:
-    import vader_core
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C and stops everyone
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     step, arguments, level, result = json.loads(sys.stdin.readline(), object_hook=_decode)
@@ -116,9 +127,9 @@ def _work() -> None:
     follower.start()
     try:
         with messages_shown(level):
-            table = getattr(vader_core, step)(**arguments)
+            table = pkgutil.resolve_name(step)(**arguments)
         if returns_tables.get() and isinstance(table, pl.DataFrame):
-            table.write_ipc(result)
+            _write_result(table, Path(result))
     except (UserError, OSError) as error:
         print(json.dumps(str(error)), file=reports, flush=True)
         follower.join()  # leaving now would make the others fail, with a message that hides this one

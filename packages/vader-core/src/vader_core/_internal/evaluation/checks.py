@@ -8,6 +8,7 @@ import polars as pl
 from ..data.checks import Check
 from ..models.leakage import gwas, signature
 from ..models.leakage.kin import RELATIVES
+from .leakage import HELD_OUT
 from .outcomes import EVERYONE, UNRELATED
 
 NAME = "better_than_chance"
@@ -28,7 +29,9 @@ def checks_table(measures: pl.DataFrame, earlier: Mapping[str, Sequence[Check]])
         verdict = _better_than_chance(row, models)
         failed = {check.name for check in checks if check.outcome == "failed"}
         holds_apart = apart and _better_than_chance(apart, models).outcome == "passed"
-        if verdict.outcome == "passed" and failed & {gwas.NAME, signature.NAME}:
+        if verdict.outcome == "passed" and HELD_OUT in failed:
+            verdict = _in_doubt(verdict, "But people who trained the model would show that for any trait.")
+        elif verdict.outcome == "passed" and failed & {gwas.NAME, signature.NAME}:
             verdict = _in_doubt(verdict, "But people who were in the GWAS would show that for any trait.")
         elif verdict.outcome == "passed" and RELATIVES in failed and not holds_apart:
             verdict = _in_doubt(verdict, "But that is not shown in those without a training relative.")

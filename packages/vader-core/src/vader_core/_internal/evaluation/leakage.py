@@ -13,14 +13,20 @@ from ..data.results import side_table
 from ..data.trait_rows import rows_of_trait, side_rows
 from ..models.leakage import signature
 from ..models.leakage.gwas import check_record
-from ..models.leakage.kin import COPIES, RELATIVES, check_kin
+from ..models.leakage.kin import COPIES, RELATIVES, SAME_CALLS, check_kin
 from ..models.leakage.probes import COLUMNS
 from .outcomes import UNRELATED
 from .predictions import covariate_basis, listed_ids, read_cells
 
 log = logging.getLogger(__name__)
 
-_WORDS = {IN_GWAS: ("true", "false"), "kin": ("copy", "relative"), "searched": (COPIES, RELATIVES)}
+HELD_OUT = "held_out"  # a check that is listed only if it fails
+
+_WORDS = {
+    IN_GWAS: ("true", "false"),
+    "kin": ("copy", "relative"),
+    "searched": (SAME_CALLS, COPIES, RELATIVES),
+}
 
 
 def read_marks(table: Table, id_column: str | None) -> pl.DataFrame:
@@ -54,7 +60,10 @@ def check_people(
 
     `marks` has `IID`, and may have the columns of `read_marks`, `split` and `covariate_score`.
     """
-    own = outcomes.join(_completed(marks), on="IID").filter(pl.col("split").ne_missing("train"))
+    everyone = outcomes.join(_completed(marks), on="IID")
+    own = everyone.filter(pl.col("split").ne_missing("train"))
+    trained = len(everyone) - len(own)
+    sentence = f"By their IDs, {trained:,} of the {len(everyone):,} {people} people trained the model."
     counts = {
         "people": len(own),
         COPIES: len(own.filter(kin="copy")),
@@ -63,6 +72,7 @@ def check_people(
     reach = own["searched"][0] if own["searched"].n_unique() == 1 else None
     own = own.filter(pl.col("kin").ne_missing("copy"))
     return [
+        *([Check(HELD_OUT, "failed", sentence)] if trained else []),
         check_record({people: own}),
         _signature(own, quantitative, people),
         *check_kin({people: counts}, reach),

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from ..data.covariates import Covariates
-from ..data.dosages import Labelled
 from ..data.logistic import Line, calibrate
 from ..data.onset import Onset
 from ..data.regression import fit_scale
 from ..data.split import Split
 from ..data.traits import Trait
 from .hazards import Hazards, fit_slope
+from .leakage.kin import fit_to_test
 from .percentiles import Percentiles
 
 log = logging.getLogger(__name__)
@@ -126,7 +126,7 @@ def fit_calibration(
     train, validation = (shift + factor * each.astype(np.float64) for each in (train, validation))
     facts = {
         trait.validation_name: people.measure(validation),
-        "genetic_z": genetic_z(people, validation),
+        **_against_chance(split, validation),
         "scale": {"shift": trait.mean + trait.sd * shift, "factor": trait.sd * factor},
     }
     if np.ptp(validation) and np.cov(validation, people.residuals())[0, 1] < 0:
@@ -181,16 +181,25 @@ def _as_log_hazard_ratios(
     return replace(split, train=train, validation=validation), -factor * float(outputs.mean()), factor
 
 
-def genetic_z(people: Labelled, genetic: np.ndarray) -> float:
-    """How many standard errors the genetic score's tie to the trait is above none, beside the covariates."""
+def _against_chance(split: Split, genetic: np.ndarray) -> dict[str, Any]:
+    """The validation people's z-score. Relatives of training people would raise it by their homes alone."""
+    people = split.validation
+    related = split.ties.labels[people.rows] != "" if split.ties else np.zeros(len(people), bool)
+    tested = fit_to_test(related)
+    trait = people.residuals() if isinstance(people.trait, Onset) else people.labels
     design = np.column_stack([np.ones(len(people)), people.covariates])
-    both = np.column_stack(
-        [genetic, people.residuals() if isinstance(people.trait, Onset) else people.labels]
-    )
+    return {
+        "genetic_z": _adjusted_z(np.column_stack([genetic, trait])[tested], design[tested]),
+        "genetic_z_in": {"people": int(tested.sum()), "relatives": int(related[tested].sum())},
+    }
+
+
+def _adjusted_z(both: np.ndarray, design: np.ndarray) -> float:
+    """How many standard errors the tie between two columns is above none, beside the `design`."""
     score, trait = (both - design @ np.linalg.lstsq(design, both)[0]).T
     if min(score.std(), trait.std()) <= 1e-9 * abs(both).max():
         return 0.0
-    return float(np.corrcoef(score, trait)[0, 1] * math.sqrt(max(len(people) - design.shape[1], 0)))
+    return float(np.corrcoef(score, trait)[0, 1] * math.sqrt(max(len(design) - design.shape[1], 0)))
 
 
 def _fits_closer(split: Split, train: np.ndarray, validation: np.ndarray) -> bool:

@@ -57,6 +57,12 @@ def recognise_people(people: pl.DataFrame, data: Dataset, variants: pl.DataFrame
     )
 
 
+def could_match(data: Dataset, variants: pl.DataFrame) -> bool:
+    """Whether `data` has every variant of the digests, without which no copy would match one."""
+    sample = _marked(data, variants).dosages[:_SAMPLE]
+    return bool((sample != MISSING).any(axis=0).all())
+
+
 def _marked(data: Dataset, variants: pl.DataFrame) -> Dataset:
     """With the variants that go into a digest."""
     varying = variants.filter(pl.col("sd") > 0)

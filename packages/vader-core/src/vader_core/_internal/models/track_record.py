@@ -14,6 +14,8 @@ import polars as pl
 
 from ..base.errors import InputError
 from ..base.sources import TableSource
+from .leakage import gwas, signature
+from .leakage.kin import FEW_RELATIVES
 
 # The validation people also choose an epoch, a trial or a few weights, which lifts their z. At one-sided 5%,
 # this allows for the best of 37 independent tries.
@@ -40,6 +42,7 @@ class TrackRecord:
     trait: str | None = None  # its name, if DARTH scores are parts of the genetic score, as with `auto`
     covariates: bool = False  # whether the run has any
     traits: Mapping[str, tuple[float | None, int]] | None = None  # if several, each one's `z` and `n`
+    doubt: str | None = None  # why `z` might be high without any genetic cause
 
     @classmethod
     def of(
@@ -48,7 +51,8 @@ class TrackRecord:
         """`n` counts the validation people."""
         z = manifest["genetic_z"] if "genetic_z" in manifest else _z_of_accuracy(manifest, n)
         trait = manifest.get("parameters", {}).get("trait") if manifest.get("blend") else None
-        return cls(splits, z, n, protective, trait, "covariates" in manifest)
+        n = manifest.get("genetic_z_in", {}).get("people", n)
+        return cls(splits, z, n, protective, trait, "covariates" in manifest, doubt=_doubt(manifest))
 
     @classmethod
     def of_traits(cls, records: Mapping[str, "TrackRecord"]) -> "TrackRecord":
@@ -62,6 +66,10 @@ class TrackRecord:
     @property
     def is_chance(self) -> bool:
         return self.z is not None and self.z < LEAST_Z
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.z is not None and not self.is_chance and self.doubt is not None
 
     def with_test(self, test: "Retest") -> "TrackRecord":
         """After a test in more people, by Stouffer's method. One that ignores the covariates cannot help."""
@@ -124,9 +132,18 @@ def _read(table: TableSource) -> TrackRecord:
         splits, z = saved["splits"], saved["z"]
         rest = int(saved["n"]), bool(saved["protective"]), saved["trait"], bool(saved["covariates"])
         traits = {name: (z and float(z), int(n)) for name, (z, n) in (saved.get("traits") or {}).items()}
-        return TrackRecord(splits and dict(splits), z and float(z), *rest, traits)
+        return TrackRecord(splits and dict(splits), z and float(z), *rest, traits, saved.get("doubt"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(path, f"is damaged ({error!r}). Run `vader-core darth` again.") from error
+
+
+def _doubt(manifest: Mapping[str, Any]) -> str | None:
+    failed = {check["name"] for check in manifest.get("checks", ()) if check["outcome"] == "failed"}
+    if failed & {gwas.NAME, signature.NAME}:
+        return "But held-out people were in the GWAS, and they would show that for any trait."
+    if (tested := manifest.get("genetic_z_in")) and tested["relatives"] > FEW_RELATIVES * tested["people"]:
+        return "But many have a training relative, and a shared environment would show that too."
+    return None
 
 
 def _z_of_accuracy(manifest: Mapping[str, Any], n: int) -> float | None:

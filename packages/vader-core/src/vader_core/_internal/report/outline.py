@@ -9,7 +9,7 @@ import polars as pl
 from ..analysis.global_view import Annotations, GlobalView, annotate, global_view
 from ..analysis.loci import patch_spans
 from ..analysis.origins import check_patches, with_effects
-from ..analysis.scrutiny import CHANCE, TRAINING, Scrutiny
+from ..analysis.scrutiny import CHANCE, DOUBT, TRAINING, Scrutiny
 from ..analysis.subsets import PeopleFilter
 from ..base.errors import InputError, examples
 from ..base.sources import Frame, TableLike, as_source
@@ -50,6 +50,8 @@ _WITHHELD = (
 _NOTES = {
     CHANCE: "The command found the run not clearly better than chance. So it held back "
     "its findings or, with --ignore-chance, gave what may be noise.",
+    DOUBT: "The run beat chance in relatives of its training people, or in people of its GWAS. So these "
+    "results may have no genetic cause.",
     TRAINING: "These tests include people who trained the model, in whom even noise gives findings.",
 }
 

@@ -65,6 +65,8 @@ class Records:
 def _signal(record: TrackRecord) -> Check:
     if record.z is None:
         return Check("signal", "not checked", "No test of the genetic score in held-out people is recorded.")
+    if record.is_in_doubt:
+        return Check("signal", "not checked", chance_verdict(record))
     return Check("signal", "failed" if record.is_chance else "passed", chance_verdict(record))
 
 

@@ -32,10 +32,13 @@ NAME = "gwas_overlap"
 _PROBES = "probes.tsv"
 _COST = "A model looks better in the people of its GWAS than it is, even for a trait with no genetic cause."
 _CURE = (
-    "Use a GWAS without them: `genoprep split` sets people aside, and `genoprep gwas --split-column` tests "
-    "only the training people. Pass that --split-column here too, or hold out people of another cohort."
+    "Use a GWAS without them: `genoprep split` sets validation and test people aside, and `genoprep gwas "
+    "--split-column` tests only the training people. Pass that --split-column here too."
 )
-_OTHERWISE = {NAME: "If they are other people with the same IDs", signature.NAME: "To go on all the same"}
+_SAME_IDS = (
+    f" If they are other people with the same IDs, delete the record: {gwas_people.FILE} in the patch set "
+    f"or the run, or the column {gwas_people.COLUMN} of the GWAS."
+)
 
 
 @dataclass(frozen=True)
@@ -126,11 +129,12 @@ def check_record(parts: Mapping[str, pl.DataFrame]) -> Check:
 def stop_at_overlap(checks: Sequence[Check], *, allow: bool = False, about: str = "") -> None:
     """At the first of these checks of a GWAS that failed. With `allow`, only warn."""
     for name, outcome, sentence in checks:
-        if outcome == "failed" and name in _OTHERWISE:
+        if outcome == "failed" and name in (NAME, signature.NAME):
             if not allow:
-                raise UserError(
-                    f"{about}{sentence} {_COST} {_CURE} {_OTHERWISE[name]}, pass --allow-gwas-overlap."
+                cure = (
+                    f"{_CURE}{_SAME_IDS * (name == NAME)} To go on all the same, pass --allow-gwas-overlap."
                 )
+                raise UserError(f"{about}{sentence} {_COST} {cure}")
             log.warning("%s%s %s", about, sentence, _COST)
 
 

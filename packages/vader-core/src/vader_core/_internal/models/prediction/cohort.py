@@ -19,9 +19,9 @@ from ...data.dataset import Dataset, DatasetLike
 from ...data.incidence import OLDEST, read_incidence
 from ...data.results import Result
 from ...network.world import World, joined
-from ..leakage.kin import COPIES, searched
+from ..leakage.kin import SAME_CALLS, searched
 from ..leakage.probes import LEAST_PEOPLE
-from ..people import recognise_people
+from ..people import could_match, recognise_people
 from ..risk import choose_ages
 from ..scoring import Predictor
 from ..variance import contributions
@@ -164,7 +164,9 @@ def _leakage(
         and kin.get("people") == len(people)
         and (~held_out).sum() == len(model.people.filter(split="train"))
     )
-    reach = searched(kin) if is_home else COPIES if model.people["digest"].count() else None
+    reach = searched(kin) if is_home else None
+    if not reach and model.people["digest"].count() and could_match(data, model.variants):
+        reach = SAME_CALLS
     table = people.filter(held_out).select("IID", searched=pl.lit(reach, pl.String))
     if model._gwas.probes and len(rows := np.flatnonzero(held_out & typical)):
         table = table.join(model._gwas.probes.score(data, rows), "IID", "left", maintain_order="left")

@@ -15,6 +15,7 @@ from .inputs import read_result
 _TITLES = {
     "signal": "Better than chance",
     "better_than_chance": "Better than chance in the evaluation",
+    "held_out": "No training person in the evaluation",
     "gwas_overlap": "No held-out person in the GWAS",
     "gwas_signature": "No sign of overlap with the GWAS",
     "copies": "No copies of training people",
