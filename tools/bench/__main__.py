@@ -1,10 +1,11 @@
 import argparse
 import importlib
+import os
 import sys
 from pathlib import Path
 
 from . import SUITES
-from .harness import HEADER, row
+from .harness import AVX2_ONLY, HEADER, row
 
 
 def main() -> int:
@@ -14,7 +15,10 @@ def main() -> int:
     )
     parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="where inputs are kept")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--avx2", action="store_true", help="leave AVX-512 unused, as most processors must")
     arguments = parser.parse_args()
+    if arguments.avx2:
+        os.environ.update(AVX2_ONLY)
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
     print(HEADER, flush=True)

@@ -17,6 +17,16 @@ THREADS = 2
 # Installed programs have their bytecode cached, as their kernels are.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 Command = Sequence[object]
+# Holds numba, numpy, OpenBLAS and torch to AVX2, in the peers too.
+AVX2_ONLY = {
+    "NUMBA_CPU_NAME": "x86-64-v3",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt,+f16c",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 @dataclass(frozen=True)
