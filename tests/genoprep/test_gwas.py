@@ -169,6 +169,8 @@ def test_the_command_joins_covariates_from_several_tables_and_clump_reads_its_ou
         ({"covariates": ["IID"]}, "too few"),
         ({"split_column": "site"}, "line 2: .* is not a split"),
         ({"trait": "FID", "coding": "quantitative"}, "does not vary"),
+        ({"trait": ["ill", "ill"]}, "only once"),
+        ({"trait": ["ill", "height"]}, "Name a folder, such as out"),
     ],
 )
 def test_mistakes_are_named_and_leave_no_output(study, tmp_path, options, message):
@@ -227,3 +229,28 @@ def test_counts_codes_for_missing_and_a_split_with_no_validation_are_named(study
     run(study, tmp_path / "a.tsv", coding="quantitative", **options)
     assert "2 people are left out for a falls of -9" in caplog.text
     assert "genoprep split" in caplog.text
+
+
+@pytest.mark.slow
+def test_several_traits_make_a_folder_that_is_replaced_whole_and_never_read_as_one(study, tmp_path):
+    read(study / "pheno.tsv").rename({"height": "../height (cm)"}).write_csv(tmp_path / "y.csv")
+    folder = tmp_path / "out"
+
+    def command(*words, traits=("ill", "../height (cm)")):
+        given = ["gwas", study / "cohort.bed", "--pheno", tmp_path / "y.csv", "--plain", "-o", folder, *words]
+        return CliRunner().invoke(main, [*map(str, given), *(f"--trait={name}" for name in traits)])
+
+    def tables():
+        return {path.name.partition(".")[0] for path in folder.iterdir()} - {"manifest"}
+
+    assert command().exit_code == 0 and tables() == {"ill", "___height__cm_"}
+    assert "exists" in command().output
+    assert "is a folder" in command("--force", traits=["ill"]).output
+    assert command("--force", traits=["age", "site"]).exit_code == 1 and "age" not in tables()
+    assert command("--force", traits=["ill", "age"]).exit_code == 0 and tables() == {"ill", "age"}
+    genoprep.sumstats(folder / "age.tsv", output=tmp_path / "clean.tsv")
+    assert read(tmp_path / "clean.tsv")["beta"].equals(read(folder / "age.tsv")["beta"])
+    with pytest.raises(genoprep.UserError, match="folder"):
+        genoprep.sumstats(folder)
+    (folder / "ill.notes.tsv").write_text("mine")
+    assert "holds other files" in command("--force").output

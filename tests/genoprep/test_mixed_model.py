@@ -7,7 +7,10 @@ from click.testing import CliRunner
 from scipy import optimize, stats
 
 import genoprep
+from genoprep._internal.base.people.gwas_people import read_gwas_people
 from genoprep._internal.cli import main
+from genoprep._internal.genotypes.cohort import Cohort
+from genoprep._internal.genotypes.readers import base as readers
 from genoprep._internal.genotypes.readers.base import Block
 from genoprep._internal.population.inflation import PValues
 from genoprep._internal.population.mixed import panel as panels
@@ -57,7 +60,7 @@ def inflation(results):
 def draw(variants, calls):
     variants = variants.with_columns(problem=pl.lit(None, pl.String))
     blocks = [Block(variants, stored(calls)).slice(i, i + 100) for i in range(0, len(calls), 100)]
-    return panels.draw_panel(blocks, np.arange(calls.shape[1]), 1)
+    return panels.draw_panels(blocks, [np.arange(calls.shape[1])], 1)[0]
 
 
 @pytest.fixture(scope="module")
@@ -276,3 +279,35 @@ def test_the_command_keeps_lambda_and_a_qq_plot_beside_the_results(families, tmp
         assert summary["method"][0] == method
         assert summary["lambda"][0] == pytest.approx(inflation(results), abs=2e-3)
         assert f"λ = {inflation(results):.2f}" in (tmp_path / "out.qq.svg").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("plain", [False, True])
+def test_several_traits_share_one_pass_and_get_the_results_of_each_alone(
+    families, tmp_path, monkeypatch, plain
+):
+    _, calls, trait = families
+    bed, rng = write_bed(tmp_path / "a.bed", places(800), calls[::8]), np.random.default_rng(7)
+    people = pheno(trait).with_columns(
+        ill=np.where(rng.random(600) < 0.2, np.nan, trait > 0.4),
+        twin=trait + rng.normal(size=600),
+        few=np.where(np.arange(600) < 40, trait, np.nan),
+        age=rng.normal(size=600),
+    )
+    options = {"pheno": people, "covariates": ["age"], "plain": plain}
+    traits, passes, blocks = ["y", "ill", "twin", "few"], [], Cohort.blocks
+    monkeypatch.setattr(Cohort, "blocks", lambda *given, **how: passes.append(1) or blocks(*given, **how))
+    monkeypatch.setattr(readers, "BLOCK_GENOTYPES", 600 * 50)
+    monkeypatch.setattr(readers, "_CHUNK_VARIANTS", 100)
+    together = genoprep.gwas(bed, trait=traits, output=tmp_path / "all", **options)
+    assert list(together) == traits and len(passes) == (1 if plain else 2)  # one is for the panels
+    for name in traits:
+        assert together[name].equals(
+            genoprep.gwas(bed, trait=name, output=tmp_path / f"{name}.tsv", **options)
+        )
+        for ending in ("tsv", "outcomes.tsv", "summary.tsv", "qq.png"):
+            assert (tmp_path / f"all/{name}.{ending}").read_bytes() == (
+                tmp_path / f"{name}.{ending}"
+            ).read_bytes()
+    recorded = [len(read_gwas_people(tmp_path / f"all/{name}.tsv")) for name in traits]
+    assert recorded == [people[name].is_not_nan().sum() for name in traits]

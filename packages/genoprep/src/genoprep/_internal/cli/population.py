@@ -93,10 +93,12 @@ def split(genotypes: list[Path] | None, sample: Path | None, threads: int | None
 
 
 @click.command(cls=CohortCommand)
-@options.phenotypes()
+@options.phenotypes(several=True)
 @options.column("--split-column", "Test only the people whom this column marks as train.")
 @options.covariates
-@options.output("FILE", "The table to write, in GWAS-SSF columns. λ and a QQ plot land beside it.")
+@options.output(
+    "PATH", "The table to write, in GWAS-SSF columns, with λ and a QQ plot. For several traits, a folder."
+)
 @options.number("--maf", "Test minor allele frequencies above this.", default=0.0)
 @options.switch("--plain", "Use a plain regression, which relatives and ancestry inflate.")
 @options.option("--relatedness", "Fit the model on these genotypes, if GENOTYPES are a part.", type=Files())
@@ -105,6 +107,7 @@ def gwas(genotypes: GenotypeFiles, relatedness: list[Path] | None, **given: Any)
     """Test each variant in a logistic or linear mixed model, and write summary statistics.
 
     The model allows for relatives and ancestry, and leaves out the chromosome of the variant that is tested.
+    Several traits share one pass over the genotypes, and each gets the results that it would get alone.
     """
     whole = as_reference(relatedness, None, genotypes) if relatedness else None
     genoprep.gwas(genotypes, relatedness=whole, id_column=genotypes.id_column, **given)

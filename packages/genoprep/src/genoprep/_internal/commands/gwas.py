@@ -1,6 +1,8 @@
 """`genoprep gwas`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -9,7 +11,8 @@ from threadpoolctl import threadpool_limits
 from ..base.arguments import Coding, Maf
 from ..base.errors import UserError
 from ..base.outputs import kinds
-from ..base.outputs.manifest import beside
+from ..base.outputs.manifest import beside, stem, write_manifest
+from ..base.outputs.staging import staged
 from ..base.outputs.step import step
 from ..base.people.columns import read_side_tables
 from ..base.people.joining import read_people
@@ -18,18 +21,18 @@ from ..base.sources import StrPath, TableLike, as_source
 from ..base.tables.text import write_tsv
 from ..genotypes.cohort import Cohort
 from ..genotypes.files import GenotypesLike
-from ..population.gwas import Scan, fit_mixed_model, scan_genome
+from ..population.gwas import Scan, fit_mixed_models, scan_genome
 from ..population.inflation import plot_quantiles
 from ..population.null_model import fit_null_model
-from .results import open_result
+from .results import Output, open_result
 
 
-@step(writes=kinds.GWAS)
+@step(writes=lambda given: kinds.GWAS_OF_SEVERAL if len(given["trait"]) > 1 else kinds.GWAS)
 def gwas(
     genotypes: GenotypesLike,
     *,
     pheno: TableLike,
-    trait: str,
+    trait: Sequence[str],
     output: StrPath | None = None,
     covariates: Sequence[str] = (),
     covariate_files: Sequence[TableLike] = (),
@@ -42,13 +45,15 @@ def gwas(
     missing: Sequence[float | str] = (),
     id_column: str | None = None,
     force: bool = False,
-) -> pl.DataFrame:
+) -> pl.DataFrame | dict[str, pl.DataFrame]:
     """Test each variant against the column `trait` of `pheno`, in a logistic or linear mixed model.
 
     The model allows for relatives and ancestry, and leaves out the chromosome of the variant that is tested.
 
     Args:
-        output: A file for the table. Each variant's outcome, λ and a QQ plot are written beside it.
+        trait: A name, or a list. Several share one pass, and each gets the results that it would get alone.
+        output: A file for the table. Each variant's outcome, λ and a QQ plot are written beside it. For
+            several traits, a folder, which holds those files for each.
         covariates: Columns of `covariate_files` or of `pheno`, such as `["age", "PC1-PC10"]`. By default,
             every column of `covariate_files`.
         categorical: Further covariates, whose numbers stand for categories.
@@ -62,22 +67,55 @@ def gwas(
 
     Returns:
         A row per tested variant: GWAS-SSF's columns with effects for ALT, `variant`, `model` (`linear`,
-        `logistic` or `firth`), and `gwas_people`, hashes of the people tested.
+        `logistic` or `firth`), and `gwas_people`, hashes of the people tested. For several traits, a dict
+        of such tables by trait.
     """
     if plain and relatedness is not None:
         raise UserError("--relatedness is for the mixed model. Leave out either it or --plain.")
-    with open_result(output, force=force) as result, threadpool_limits(1), np.errstate(all="ignore"):
+    if not trait or len(set(trait)) < len(trait):
+        raise UserError("Give at least one --trait, and each only once.")
+    with (
+        _open_results(output, trait, force=force) as results,
+        threadpool_limits(1),
+        np.errstate(all="ignore"),
+    ):
         cohort = Cohort(genotypes)
-        people = read_people(as_source(pheno, "pheno"), cohort.ids, trait, id_column=id_column)
+        people = read_people(as_source(pheno, "pheno"), cohort.ids, *trait, id_column=id_column)
         tables = with_missing(missing, people, *read_side_tables(covariate_files, cohort.ids, id_column))
-        null = fit_null_model(
-            tables, trait, covariates, categorical, split_column=split_column, coding=coding
-        )
+        nulls = [
+            fit_null_model(tables, name, covariates, categorical, split_column=split_column, coding=coding)
+            for name in trait
+        ]
         related = None if relatedness is None else Cohort(relatedness)
-        scan = Scan(trait, null, None if plain else fit_mixed_model(null, cohort, related))
-        p_values = scan_genome(cohort, scan, result.append, result.append_outcomes, maf=maf)
-        summary = scan.summary(p_values)
-        if result.path:
-            write_tsv(summary, beside(result.path, "summary"))
-            plot_quantiles(result.path, p_values, f"{trait}, {scan.method}")
-    return result.table()
+        models = [None] * len(nulls) if plain else fit_mixed_models(nulls, cohort, related)
+        scans = [
+            Scan(null, model, result.append, result.append_outcomes)
+            for null, model, result in zip(nulls, models, results, strict=True)
+        ]
+        scan_genome(cohort, scans, maf=maf)
+        for scan, result in zip(scans, results, strict=True):
+            summary = scan.summary()
+            if result.path:
+                write_tsv(summary, beside(result.path, "summary"))
+                plot_quantiles(result.path, scan.p_values, f"{scan.null.trait}, {scan.method}")
+    by_trait = {name: result.table() for name, result in zip(trait, results, strict=True)}
+    return by_trait if len(trait) > 1 else by_trait[trait[0]]
+
+
+@contextmanager
+def _open_results(output: StrPath | None, traits: Sequence[str], *, force: bool) -> Iterator[list[Output]]:
+    """One for each trait. Several lie in a folder, which appears whole."""
+    with ExitStack() as stack:
+        if output is None or len(traits) == 1:
+            yield [stack.enter_context(open_result(output, force=force)) for _ in traits]
+            return
+        if (name := stem(Path(output))) != Path(output).name:
+            raise UserError(
+                f"Several traits make a folder of tables, not {output}. Name a folder, such as {name}."
+            )
+        folder = stack.enter_context(staged(output, force=force))
+        write_manifest(folder, "gwas", parameters={}, inputs={}, traits=traits)
+        results = [Output(stack, None, force=force) for _ in traits]
+        for result, name in zip(results, kinds.trait_stems(traits), strict=True):
+            result.path = folder / f"{name}.tsv"
+        yield results

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 class NullModel:
     """The regression of a trait on its covariates, and the people of the cohort who have them all."""
 
+    trait: str
     regression: LinearModel | LogisticModel
     people: np.ndarray
     values: np.ndarray
@@ -52,7 +53,7 @@ def fit_null_model(
     if lost := int((~np.isnan(values) & ~complete).sum()):
         log.warning("%s people with a value of %s are left out for a missing covariate.", f"{lost:,}", trait)
     regression = _fit(people.table.path, trait, values[complete], matrix[complete], binary=not quantitative)
-    return NullModel(regression, np.flatnonzero(chosen)[complete], values[complete])
+    return NullModel(trait, regression, np.flatnonzero(chosen)[complete], values[complete])
 
 
 def _in_training(people: People, column: str | None) -> np.ndarray:
@@ -111,5 +112,5 @@ def _fit(
         return model
     logistic = LogisticModel(design, values)
     if logistic.covariates_separate:
-        log.warning("A covariate separates cases from controls, so Firth's regression is used.")
+        log.warning("%s: a covariate separates cases from controls, so Firth's regression is used.", trait)
     return logistic

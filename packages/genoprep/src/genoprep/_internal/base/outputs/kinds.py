@@ -1,6 +1,7 @@
 """What each command writes. --force replaces only what fits the command's entry here."""
 
 import re
+from collections.abc import Sequence
 
 from .recognition import File, Folder, Manifest, Members, Side, marked, table
 
@@ -34,13 +35,20 @@ def _study(manifest: Manifest) -> Members:
     return members
 
 
+def trait_stems(traits: Sequence[str]) -> list[str]:
+    """A name for each trait's files, distinct on any file system."""
+    plain = [re.sub(r"[^A-Za-z0-9_]", "_", name)[:60] for name in traits]
+    distinct = len({name.lower() for name in plain}) == len(plain)
+    return [name if distinct else f"{number}_{name}" for number, name in enumerate(plain, 1)]
+
+
 def trait_folders(manifest: Manifest) -> list[str]:
     """Where a run of several traits keeps each one's own run."""
-    plain = [re.sub(r"[^A-Za-z0-9_]", "_", name)[:60] for name in manifest.get("traits", [])]
-    distinct = len({name.lower() for name in plain}) == len(plain)
-    return [
-        f"traits/{name}" if distinct else f"traits/{number}_{name}" for number, name in enumerate(plain, 1)
-    ]
+    return [f"traits/{name}" for name in trait_stems(manifest.get("traits", []))]
+
+
+def _gwas_tables(manifest: Manifest) -> Members:
+    return _files(f"({'|'.join(trait_stems(manifest['traits']))}).(tsv|(outcomes|summary).tsv|qq.(png|svg))")
 
 
 def _run(manifest: Manifest) -> Members:
@@ -101,6 +109,7 @@ _OF_TRAINING = {**_run({"method": "vader"}), **_files(_UNFINISHED)}
 TRAINING = Folder(None, lambda _: {**_OF_TRAINING, r"traits/\w+": Folder(None, lambda _: _OF_TRAINING)})
 COMPARISON = Folder("comparison", _comparison)
 FIGURES = Folder("figures", lambda _: _files(_REPORTED))
+GWAS_OF_SEVERAL = Folder("gwas", _gwas_tables)
 
 _SSF = (
     "chromosome base_pair_location effect_allele other_allele beta standard_error effect_allele_frequency "
@@ -242,5 +251,5 @@ REPORT = File(
     [Side("figures", FIGURES, lambda given: ".htm" in str(given["output"]).lower())],
 )
 
-FOLDERS = [STORE, PATCHES, STUDY, SIMULATION, RUN, COMPARISON, FIGURES]
+FOLDERS = [STORE, PATCHES, STUDY, SIMULATION, RUN, COMPARISON, FIGURES, GWAS_OF_SEVERAL]
 FILES = [kind for kind in list(globals().values()) if isinstance(kind, File)]

@@ -18,6 +18,7 @@ FORMAT_VERSIONS = {
     "simulation": 1,
     "comparison": 1,
     "figures": 1,
+    "gwas": 1,
 }
 MADE_BY = {
     "store": "a genotype store (from `genoprep convert`)",
@@ -27,6 +28,7 @@ MADE_BY = {
     "simulation": "a simulation (from `genoprep simulate`)",
     "comparison": "a comparison (from `vader-core compare`)",
     "figures": "a report's figures (from `vader-core report`)",
+    "gwas": "a GWAS of several traits (from `genoprep gwas`), which holds a table for each",
 }
 
 

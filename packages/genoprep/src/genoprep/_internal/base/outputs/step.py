@@ -18,8 +18,11 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def step(*, writes: Kind) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Check the arguments of a command's function, and that its `output`, of the kind `writes`, is free."""
+def step(*, writes: Kind | Callable[[Mapping[str, Any]], Kind]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Check the arguments of a command's function, and that its `output`, of the kind `writes`, is free.
+
+    Where the kind depends on the arguments, `writes` is a function of them.
+    """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         signature = inspect.signature(function)
@@ -36,7 +39,7 @@ def step(*, writes: Kind) -> Callable[[Callable[P, R]], Callable[P, R]]:
             if ".." in (output := Path(given["output"])).parts[:-1]:  # the way there may be what is replaced
                 given["output"] = output.parent.resolve() / output.name
             inputs = _paths({name: value for name, value in given.items() if name != "output"}, hints)
-            with claim(writes, given, inputs):
+            with claim(writes if isinstance(writes, Kind) else writes(given), given, inputs):
                 return function(*call.args, **call.kwargs)
 
         return guarded

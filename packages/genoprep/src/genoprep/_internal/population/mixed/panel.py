@@ -3,7 +3,7 @@
 That matrix, K, is ZᵀZ / m for m standardised variants Z. It is never formed, only multiplied by.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -67,31 +67,44 @@ class Panel:
         return _centred(total)
 
 
-def draw_panel(blocks: Iterable[Block], people: np.ndarray, threads: int) -> Panel | None:
-    """From stored dosages, of which `people` are the columns to use. None if too few variants suit.
+def draw_panels(blocks: Iterable[Block], samples: Sequence[np.ndarray], threads: int) -> list[Panel | None]:
+    """From stored dosages, a panel for each of `samples`, the columns to use. None if too few variants suit.
 
     A variant's lot depends only on its position, so neither the format nor the order of the files matters.
     """
-    size = int(np.clip(_GENOTYPES // len(people), *_VARIANTS))
-    drawn: list[Block] = []
-    n_drawn, worst = 0, 1.0
+    draws = [_Draw(people) for people in samples]
     for block in blocks:
         variants = block.variants.select("chrom", "pos", "variant", "problem")
-        variants = variants.with_columns(lot=_lots(variants["pos"].to_numpy()))
-        suits = (
-            pl.col("problem").is_null() & ~pl.col("chrom").is_in(_NOT_AUTOSOMAL) & (pl.col("lot") <= worst)
-        )
-        drawn.append(_packed(Block(variants, block.dosages).filter(suits), people))
-        if (n_drawn := n_drawn + len(drawn[-1].variants)) > 1.25 * size:
-            drawn, n_drawn = [_best(drawn, size)], size
-            worst = drawn[0].variants["lot"][-1]
-    if n_drawn < FEWEST_VARIANTS:
-        return None
-    chosen = _best(drawn, size)
-    if not (regions := Regions.among(chosen.variants)):
-        return None
-    sd = chosen.variants["sd"].to_numpy().astype(np.float32)
-    return Panel(chosen.dosages, sd, regions.of(chosen.variants), regions, len(people), threads)
+        block = Block(variants.with_columns(lot=_lots(variants["pos"].to_numpy())), block.dosages)
+        for draw in draws:
+            draw.add(block)
+    return [draw.panel(threads) for draw in draws]
+
+
+class _Draw:
+    """The variants with the best lots so far, of those that suit these people."""
+
+    def __init__(self, people: np.ndarray) -> None:
+        self._people, self._size = people, int(np.clip(_GENOTYPES // len(people), *_VARIANTS))
+        self._drawn: list[Block] = []
+        self._count, self._worst = 0, 1.0
+
+    def add(self, block: Block) -> None:
+        usable = pl.col("problem").is_null() & ~pl.col("chrom").is_in(_NOT_AUTOSOMAL)
+        self._drawn.append(_packed(block.filter(usable & (pl.col("lot") <= self._worst)), self._people))
+        self._count += len(self._drawn[-1].variants)
+        if self._count > 1.25 * self._size:
+            self._drawn, self._count = [_best(self._drawn, self._size)], self._size
+            self._worst = self._drawn[0].variants["lot"][-1]
+
+    def panel(self, threads: int) -> Panel | None:
+        if self._count < FEWEST_VARIANTS:
+            return None
+        chosen = _best(self._drawn, self._size)
+        if not (regions := Regions.among(chosen.variants)):
+            return None
+        sd = chosen.variants["sd"].to_numpy().astype(np.float32)
+        return Panel(chosen.dosages, sd, regions.of(chosen.variants), regions, len(self._people), threads)
 
 
 def _lots(positions: np.ndarray) -> np.ndarray:
