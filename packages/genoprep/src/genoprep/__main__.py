@@ -10,8 +10,6 @@ from ._internal.cli import main
 
 def run() -> None:
     """Run the command line, with settings that suit a process of our own and would not suit a library."""
-    # Work is shared out by blocks, so BLAS's threads would only spin beside ours.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage; searching them is much of a short run.
     gc.set_threshold(200_000)
     try:

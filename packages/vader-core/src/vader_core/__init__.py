@@ -4,10 +4,14 @@
 Only the names in `__all__` are public.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ._internal.base.cores import brief_waits
 from ._internal.base.errors import UserError
+
+os.environ.update(brief_waits())  # OpenMP reads them once, as torch, XGBoost or scikit-learn loads it
 
 __all__ = [
     "Dataset",

@@ -22,7 +22,7 @@ from typing import Any
 import polars as pl
 
 from ..base.cli.program import messages_shown
-from ..base.cores import count_cores
+from ..base.cores import count_cores, library_settings
 from ..base.errors import UserError
 from ..base.outputs import returns_tables
 from ..base.sources import Frame
@@ -30,6 +30,16 @@ from ..base.tables.frames import to_polars
 from ..data.results import Result
 from ..models.model import Model, open_run
 from ..network.world import RENDEZVOUS
+
+_ON_THIS_MACHINE = {
+    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
+    "NCCL_SOCKET_IFNAME": "=lo",  # only to meet: the GPUs of one machine use NVLink, PCIe or shared memory
+    "NCCL_SOCKET_FAMILY": "AF_INET",
+    "NCCL_NET": "Socket",
+    "NCCL_NET_PLUGIN": "none",
+    "NCCL_IB_DISABLE": "1",
+    "NCCL_RAS_ENABLE": "0",  # its monitor would listen on a fixed port
+}
 
 
 def launch(nproc: int, step: str, arguments: dict[str, Any]) -> pl.DataFrame:
@@ -42,9 +52,6 @@ def launch(nproc: int, step: str, arguments: dict[str, Any]) -> pl.DataFrame:
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
         raise UserError("A launcher has already started several processes. Leave out --nproc.")
     level = logging.getLogger("vader_core").getEffectiveLevel()
-    defaults = {"OMP_NUM_THREADS": str(max(1, count_cores() // nproc))}
-    if loopback := {"linux": "lo", "darwin": "lo0"}.get(sys.platform):
-        defaults["GLOO_SOCKET_IFNAME"] = loopback
     workers: list[subprocess.Popen] = []
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(nproc) as pool:
         result = Path(folder, "result.json")
@@ -52,7 +59,7 @@ def launch(nproc: int, step: str, arguments: dict[str, Any]) -> pl.DataFrame:
         shared = {"WORLD_SIZE": str(nproc), RENDEZVOUS: Path(folder, "store").as_uri()}
         try:
             for rank in map(str, range(nproc)):
-                environment = {**defaults, **os.environ, **shared, "RANK": rank, "LOCAL_RANK": rank}
+                environment = {**_environment(nproc), **shared, "RANK": rank, "LOCAL_RANK": rank}
                 command = [sys.executable, "-P", "-m", __name__]
                 pipe = subprocess.PIPE
                 workers.append(subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True))
@@ -62,6 +69,12 @@ def launch(nproc: int, step: str, arguments: dict[str, Any]) -> pl.DataFrame:
         finally:
             _stop(workers)
         return _read_result(result) if result.exists() else pl.DataFrame()
+
+
+def _environment(nproc: int) -> dict[str, str]:
+    """A share of the cores, and no network but the loopback, whatever is set for jobs across nodes."""
+    inherited = {name: value for name, value in os.environ.items() if name != "NCCL_COMM_ID"}  # an address
+    return inherited | library_settings(max(1, count_cores() // nproc)) | _ON_THIS_MACHINE
 
 
 def _write_result(table: pl.DataFrame, path: Path) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..base.cores import granted_cores
 from ..base.errors import UserError
 from .auto.model import AutoVader
 from .vader import Vader
@@ -19,6 +20,8 @@ _GPU_SHARE = 0.7  # of free memory; fragmentation has been seen to take a fifth
 
 def choose_device(name: str = "auto") -> torch.device:
     """`auto` is CUDA, else MPS, else the CPU. Each process of a node takes a GPU of its own."""
+    if torch.get_num_threads() > (cores := granted_cores()):  # torch knows of no quota, and not of Slurm
+        torch.set_num_threads(cores)
     alone = int(os.environ.get("WORLD_SIZE", 1)) == 1
     usable = {
         "cuda": torch.cuda.is_available(),

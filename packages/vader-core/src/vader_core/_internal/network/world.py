@@ -16,6 +16,7 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.distributed.rendezvous import rendezvous
 
+from ..base.cores import one_blas_thread
 from ..base.errors import UserError
 from .devices import choose_device
 
@@ -83,7 +84,8 @@ def joined(device: str = "auto") -> Iterator[World]:
     with nullcontext(outer) if (outer := _joined.get()) else _join(choose_device(device)) as world:
         token = _joined.set(world)
         try:
-            yield world
+            with one_blas_thread():
+                yield world
         finally:
             _joined.reset(token)
 

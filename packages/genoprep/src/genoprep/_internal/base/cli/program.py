@@ -1,6 +1,7 @@
 """What every command does: messages to standard error, and a user's mistake without a traceback."""
 
 import logging
+import os
 import signal
 import sys
 from collections import Counter
@@ -10,6 +11,7 @@ from typing import Any
 
 import click
 
+from ..cores import count_cores, library_settings
 from ..errors import UserError
 from ..outputs import returns_tables
 
@@ -34,9 +36,8 @@ def messages_shown(level: int = logging.INFO) -> Iterator[None]:
         log.setLevel(before)
 
 
-def _refuse_repeats(ctx: click.Context, words: list[str]) -> None:
-    """click would take the last value. Its other complaints are left to it, since `ctx` is resilient."""
-    _, _, given = ctx.command.make_parser(ctx).parse_args(list(words))
+def _refuse_repeats(ctx: click.Context, given: list[click.Parameter]) -> None:
+    """click would take the last value."""
     for option, times in Counter(given).items():
         if times == 1 or not isinstance(option, click.Option) or option.multiple:
             continue
@@ -48,9 +49,16 @@ def _refuse_repeats(ctx: click.Context, words: list[str]) -> None:
 class Program(click.Group):
     """A group of commands, listed in the order they were added."""
 
+    _owns_process = False
+
     def __init__(self, *args: Any, **details: Any) -> None:
         settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
         super().__init__(*args, **details, context_settings=settings)
+
+    def __call__(self, *args: Any, **details: Any) -> Any:
+        """Run as a process of our own, in which no library has loaded yet. `main` sets no variables."""
+        self._owns_process = True
+        return self.main(*args, **details)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -60,7 +68,12 @@ class Program(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, words = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
-            _refuse_repeats(click.Context(command, ctx, name, resilient_parsing=True), words)
+            lenient = click.Context(command, ctx, name, resilient_parsing=True)  # click complains later
+            values, _, given = command.make_parser(lenient).parse_args(list(words))
+            _refuse_repeats(lenient, given)
+            if self._owns_process:
+                asked = str(values.get("threads"))
+                os.environ |= library_settings((asked.isdecimal() and int(asked)) or count_cores())
         return name, command, words
 
     def invoke(self, ctx: click.Context) -> Any:

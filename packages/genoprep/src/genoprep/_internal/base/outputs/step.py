@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from ..arguments import checks_arguments, takes_paths
+from ..cores import one_blas_thread
 from ..sources import StrPath
 from .recognition import Kind
 from .staging import claim
@@ -29,6 +30,7 @@ def step(*, writes: Kind | Callable[[Mapping[str, Any]], Kind]) -> Callable[[Cal
         hints = function.__annotations__
 
         @checks_arguments
+        @one_blas_thread()
         @wraps(function)
         def guarded(*args: P.args, **keywords: P.kwargs) -> R:
             call = signature.bind(*args, **keywords)

@@ -9,6 +9,7 @@ import polars as pl
 
 from ...base.progress import progress
 from ...base.stored import MISSING
+from ...base.threads import default_threads, ordered_map
 from ...data.columns import read_variants
 from ...data.dataset import Dataset
 from ..jit import kernel
@@ -47,14 +48,17 @@ def correlate(
     def tile(start: int) -> np.ndarray:
         return _unit_rows(read_variants(data, columns[start : start + _TILE], people))
 
+    def fill(top: int) -> int:
+        rows = tile(top)
+        for left in range(top, end[top + len(rows) - 1], _TILE):
+            products = rows @ (rows if left == top else tile(left)).T
+            _store(band, top, left, products)
+            _store(band, left, top, products.T)
+        return len(rows)
+
     with progress("LD", total=len(columns), unit="variants") as bar:
-        for top in range(0, len(columns), _TILE):
-            rows = tile(top)
-            for left in range(top, end[top + len(rows) - 1], _TILE):
-                products = rows @ (rows if left == top else tile(left)).T
-                _store(band, top, left, products)
-                _store(band, left, top, products.T)
-            bar.update(len(rows))
+        for done in ordered_map(fill, range(0, len(columns), _TILE), default_threads()):
+            bar.update(done)
     return band
 
 
