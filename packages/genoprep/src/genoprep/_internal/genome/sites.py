@@ -1,6 +1,6 @@
 """Stretches of the genome to read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,13 +21,9 @@ class Sites:
     @classmethod
     def from_intervals(cls, table: pl.DataFrame) -> "Sites":
         """From the columns `chrom`, `start` and `end`, in any order."""
-        intervals = {}
-        for (chrom,), part in table.select("chrom", "start", "end").drop_nulls().group_by("chrom"):
-            part = part.sort("start")
-            starts = part["start"].cast(pl.Int64).to_numpy()
-            reach = np.maximum.accumulate(part["end"].cast(pl.Int64).to_numpy())
-            intervals[str(chrom)] = join_intervals(starts, reach)
-        return cls(intervals)
+        table = table["chrom", "start", "end"].drop_nulls()
+        starts, ends = (table[name].to_numpy().astype(np.int64, copy=False) for name in ("start", "end"))
+        return cls({chrom: _merged(starts[rows], ends[rows]) for chrom, rows in by_chromosome(table)})
 
     @classmethod
     def at(cls, variants: pl.DataFrame) -> "Sites":
@@ -38,11 +34,7 @@ class Sites:
     def union(cls, several: Iterable["Sites"]) -> "Sites":
         intervals: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         for chrom, own in (item for sites in several for item in sites.intervals.items()):
-            if chrom in intervals:
-                starts, ends = np.hstack([intervals[chrom], own])
-                order = np.argsort(starts, kind="stable")
-                own = join_intervals(starts[order], np.maximum.accumulate(ends[order]))
-            intervals[chrom] = own
+            intervals[chrom] = _merged(*np.hstack([intervals[chrom], own])) if chrom in intervals else own
         return cls(intervals)
 
     @classmethod
@@ -64,16 +56,46 @@ class Sites:
         """Whether each row (`chrom`, `pos`, `ref` and perhaps `end`) is wanted."""
         first, last = variants["pos"].to_numpy(), last_positions(variants)
         wanted = np.zeros(len(variants), dtype=bool)
-        for chrom in variants["chrom"].unique():
-            rows = (variants["chrom"] == chrom).to_numpy()
+        for chrom, rows in by_chromosome(variants):
             wanted[rows] = self.touch(chrom, first[rows], last[rows])
         return wanted
+
+
+def by_chromosome(variants: pl.DataFrame) -> Iterator[tuple[str, slice | np.ndarray]]:
+    """Each `chrom` that is not null, with its rows."""
+    chrom = variants["chrom"]
+    firsts = chrom.ne_missing(chrom.shift()).arg_true()
+    if (names := chrom.gather(firsts)).n_unique() == len(names):
+        edges = [*firsts.to_list(), len(chrom)]
+        runs = zip(names.to_list(), map(slice, edges, edges[1:]), strict=True)
+        return ((name, run) for name, run in runs if name is not None)
+    groups = chrom.to_frame().with_row_index().drop_nulls().group_by("chrom", maintain_order=True)
+    return ((str(name), part["index"].to_numpy()) for (name,), part in groups)
+
+
+def shares_site(variants: pl.DataFrame) -> np.ndarray:
+    """Whether another row has the same `chrom` and `pos`. Never where either is null."""
+    positions, shared = variants["pos"].to_numpy(), np.zeros(len(variants), bool)
+    for _, rows in by_chromosome(variants):
+        own = positions[rows]
+        ordered = own if (own[1:] >= own[:-1]).all() else np.sort(own)
+        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            shared[rows] = repeated.take(np.searchsorted(repeated, own), mode="clip") == own
+    return shared
+
+
+def _merged(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Intervals in any order, joined where they overlap."""
+    if (starts[1:] < starts[:-1]).any():
+        order = np.argsort(starts, kind="stable")
+        starts, ends = starts[order], ends[order]
+    return join_intervals(starts, np.maximum.accumulate(ends))
 
 
 def join_intervals(starts: np.ndarray, ends: np.ndarray, gap: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Sorted intervals, joined where one starts at most `gap` after the end of that before."""
     apart = starts[1:] - ends[:-1] > gap
-    return starts[np.r_[True, apart]], ends[np.r_[apart, True]]
+    return (starts, ends) if apart.all() else (starts[np.r_[True, apart]], ends[np.r_[apart, True]])
 
 
 def last_positions(variants: pl.DataFrame) -> np.ndarray:

@@ -105,8 +105,10 @@ def other_strand(allele: str) -> str:
 
 def trim_alleles(variants: pl.DataFrame) -> pl.DataFrame:
     """Remove bases that REF and ALT share, from the end and then the start: `CAA>CA` is `CA>C`."""
-    padded = (REF_LENGTH > 1) & (ALT_LENGTH > 1) & is_bases(pl.col("ref")) & is_bases(pl.col("alt"))
-    rows = variants.select(padded.fill_null(False).arg_true()).to_series()
+    rows = variants.select(((REF_LENGTH > 1) & (ALT_LENGTH > 1)).arg_true()).to_series()
+    if len(rows):
+        spelled = is_bases(pl.col("ref")) & is_bases(pl.col("alt"))
+        rows = rows.filter(variants["ref", "alt"][rows].select(spelled).to_series())
     if rows.is_empty():
         return variants
     trimmed = starmap(trim, variants[rows].select("pos", "ref", "alt").iter_rows())

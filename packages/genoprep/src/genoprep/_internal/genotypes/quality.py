@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import polars as pl
 
+from ..genome.sites import shares_site
 from ..genome.tables import IS_USABLE, first_true, set_rows
 from ..genome.variants import IDENTITY, IS_INDEL, NO_ALLELE, trim_alleles
 from .counts import count_calls
@@ -54,9 +55,9 @@ def mark_shared_sites(
     Of the records of one variant the typed one stays, else that with the higher INFO, else that with fewer
     missing calls. Their content settles what is left, so the order of the rows never does.
     """
-    if not variants["pos"].is_duplicated().any():
+    if not (is_shared := shares_site(variants)).any():
         return variants
-    shared = trim_alleles(variants.with_row_index("row").filter(IS_USABLE, pl.len().over("chrom", "pos") > 1))
+    shared = trim_alleles(variants.with_row_index("row").filter(is_shared).filter(IS_USABLE))
     split = shared.filter(pl.col("alt") != NO_ALLELE).with_columns(is_indel=IS_INDEL)
     split = split.filter(pl.col("alt").n_unique().over("chrom", "pos", "ref", "is_indel") > 1)
     variants = set_rows(variants, split["row"], multiallelic=True)
