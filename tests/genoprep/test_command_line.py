@@ -129,6 +129,23 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 
+@pytest.mark.slow
+def test_polars_and_numpy_are_whole_though_their_imports_wait():
+    code = """
+import sys
+from genoprep._internal.cli.deferring import defer_imports
+defer_imports()
+import numpy as np, polars as pl
+assert pl.read_csv(b"a\\n1")["a"].to_list() == [1]
+assert not {"polars.io.iceberg", "numpy.linalg"} & set(sys.modules) and not hasattr(pl, "nothing")
+assert np.roots([1, -2]) == 2
+import numba, scipy.stats, matplotlib.figure
+assert all(callable(getattr(pl.io, name)) for name in pl.io.__all__)
+assert all(type(getattr(pl, name)).__name__ != "_Waiting" for name in pl.__all__)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     calls = np.random.default_rng(0).integers(0, 3, (4000, 3000), np.int8)

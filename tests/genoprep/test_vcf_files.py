@@ -208,7 +208,7 @@ def test_a_window_is_bisected(tmp_path, monkeypatch):
     path = saved(tmp_path, bgzf(vcf_text(*records), 8000, level=0))
     peer("tabix", path)
     reader, inflated, inflate = VcfReader(path), [], Bgzf.inflate
-    assert reader.n_records == 300
+    assert reader.n_records == 300 and not reader.states_reference
     monkeypatch.setattr(Bgzf, "inflate", lambda self, member: inflated.append(1) or inflate(self, member))
     assert pl.concat(reader.variants(at("1", 7100)))["pos"].to_list() == [7100]
     assert len(inflated) < 50  # of 750

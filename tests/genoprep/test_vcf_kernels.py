@@ -1,4 +1,4 @@
-"""The kernels against the plain reader, on generated records and on damaged ones."""
+"""The kernels and the lookup against the plain reader, on generated records and on damaged ones."""
 
 from collections import Counter
 from itertools import cycle, islice
@@ -102,9 +102,11 @@ def files(draw, damaged):
     return text, draw(st.none() | people)
 
 
-def outcome(path, people, *, fast):
+def outcome(path, people, way):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoder, "SMALL_INPUT", 0 if fast else np.inf)
+        patch.setattr(decoder, "SMALL_INPUT", 0 if way == "kernels" else np.inf)
+        if way == "plain":
+            patch.setattr(decoder, "look_up_rows", lambda *_: None)
         try:
             return read(path, people=people, sex={f"s{i}": 1 + i % 2 for i in range(70)})
         except InputError as error:
@@ -120,12 +122,13 @@ def compare(path, n_files, *, damaged):
     def check(file):
         text, people = file
         path.write_bytes(text)
-        plain, fast = outcome(path, people, fast=False), outcome(path, people, fast=True)
-        if isinstance(plain, str) or isinstance(fast, str):
-            assert plain == fast
-        else:
-            assert plain[0].equals(fast[0])
-            np.testing.assert_allclose(fast[1], plain[1], atol=1e-6)
+        plain = outcome(path, people, "plain")
+        for fast in (outcome(path, people, "lookup"), outcome(path, people, "kernels")):
+            if isinstance(plain, str) or isinstance(fast, str):
+                assert plain == fast
+            else:
+                assert plain[0].equals(fast[0])
+                np.testing.assert_allclose(fast[1], plain[1], atol=1e-6)
         seen["stops" if isinstance(plain, str) else "is read"] += 1
 
     check()
@@ -159,7 +162,16 @@ def test_both_paths_agree_when_optimized(tmp_path):
 def test_usual_records_are_not_declined(tmp_path, monkeypatch, keys, cells, alt):
     monkeypatch.delattr(decoder, "count_alleles")
     (tmp_path / "a.vcf").write_bytes(vcf_text(record(keys, cells, alt=alt)).replace(b"\n", b"\r\n"))
-    assert outcome(tmp_path / "a.vcf", None, fast=True)[0]["problem"].is_null().all()
+    assert outcome(tmp_path / "a.vcf", None, "kernels")[0]["problem"].is_null().all()
+
+
+@pytest.mark.parametrize(
+    ("keys", "cells"), [("GT", "0|1 ./."), ("DS", "0.5 2"), ("GT:HDS:DS", "0|1:0,0.9:0.9 1/1:1,1:2.000")]
+)
+def test_usual_records_of_a_small_file_are_looked_up(tmp_path, monkeypatch, keys, cells):
+    monkeypatch.delattr(decoder, "count_alleles")
+    (tmp_path / "a.vcf").write_bytes(vcf_text(record(keys, cells)))
+    assert outcome(tmp_path / "a.vcf", None, "lookup")[0]["problem"].is_null().all()
 
 
 if __name__ == "__main__":

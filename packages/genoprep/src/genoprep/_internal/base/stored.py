@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from .errors import InputError
 
@@ -21,7 +20,7 @@ def unpack(packed: np.ndarray) -> np.ndarray:
     return dosages
 
 
-def map_array(path: Path, dtype: DTypeLike = np.uint8) -> np.ndarray:
+def map_array(path: Path, dtype: np.dtype | type = np.uint8) -> np.ndarray:
     """The two-dimensional array at `path`, read-only."""
     try:
         array = np.lib.format.open_memmap(path, mode="r")

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 
 class RowWriter:
     """Appends rows with plain writes: through a memory map, a full disk would kill the process."""
 
-    def __init__(self, handle: IO[bytes], width: int, dtype: DTypeLike) -> None:
+    def __init__(self, handle: IO[bytes], width: int, dtype: np.dtype | type) -> None:
         self._handle = handle
         self._width = width
         self._dtype = np.dtype(dtype)
@@ -37,7 +36,7 @@ class RowWriter:
 
 
 @contextmanager
-def write_rows(path: Path, width: int, dtype: DTypeLike = np.uint8) -> Iterator[RowWriter]:
+def write_rows(path: Path, width: int, dtype: np.dtype | type = np.uint8) -> Iterator[RowWriter]:
     with path.open("wb") as handle:
         writer = RowWriter(handle, width, dtype)
         writer.write_header()

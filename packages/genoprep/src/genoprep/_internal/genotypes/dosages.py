@@ -28,10 +28,10 @@ def pack(dosages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def pack_plain(dosages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     called = ~np.isnan(dosages)
-    known = np.where(called, dosages, 0).astype(np.float32).clip(0, 2)
+    known = np.fmin(np.fmax(dosages, 0, dtype=np.float32), 2)
     packed = np.where(called, np.rint(known * np.float32(SCALE)), MISSING).astype(np.uint8)
-    units = np.rint(known * np.float32(UNIT)).astype(np.int64)
-    sums = [called, units, units * units, units % UNIT != 0]
+    units = np.rint(known * np.float32(UNIT)).astype(np.int32)
+    sums = [called, units, units * units, (units != 0) & (units != UNIT) & (units != 2 * UNIT)]
     return packed, np.stack([term.sum(axis=1, dtype=np.int64) for term in sums], axis=1)
 
 

@@ -8,8 +8,6 @@ import numpy as np
 import polars as pl
 
 from ..base.errors import InputError, examples
-from ..base.people.joining import read_people, sex_codes, unique_ids
-from ..base.people.tables import id_columns, read_people_table
 from ..base.sources import TableSource
 from ..base.tables.formulas import guarded
 from ..base.tables.spelling import whole_number
@@ -43,6 +41,8 @@ def join_samples(
     if samples.is_empty():
         raise InputError(readers[largest].path, "holds only withdrawn people.")
     if keep is not None:
+        from ..base.people.joining import read_people
+
         kept = samples.filter(read_people(keep, samples["IID"].to_list(), id_column=id_column).listed)
         log.info("%s: %s of %s people are kept.", keep, f"{len(kept):,}", f"{len(samples):,}")
         samples = kept
@@ -51,6 +51,9 @@ def join_samples(
 
 def read_sexes(path: TableSource, id_column: str | None) -> dict[str, int]:
     """PLINK's code of each person's sex, by IID and by FID_IID."""
+    from ..base.people.joining import sex_codes
+    from ..base.people.tables import id_columns, read_people_table
+
     table = read_people_table(path, "sex", "gender")
     if table.header is None and table.width in (2, 3):  # as for PLINK's --update-sex
         table = replace(table, header=["FID", "IID", "sex"][-table.width :])
@@ -87,6 +90,8 @@ def _named(readers: Sequence[Reader]) -> list[pl.DataFrame]:
         ]
     for reader, table in zip(readers, tables, strict=True):
         if table["IID"].is_duplicated().any():
+            from ..base.people.joining import unique_ids
+
             unique_ids(reader.path, table["IID"].to_list())
     return tables
 

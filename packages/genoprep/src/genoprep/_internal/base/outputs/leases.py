@@ -6,7 +6,6 @@ locks, or keep them to one machine, so the process also touches the file now and
 
 import fcntl
 import os
-import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -60,4 +59,4 @@ def has_lapsed(path: Path) -> bool:
 
 def _machine() -> bytes:
     """Containers have host names of their own, but share their kernel's locks."""
-    return _BOOT.read_bytes() if _BOOT.exists() else socket.gethostname().encode()
+    return _BOOT.read_bytes() if _BOOT.exists() else os.uname().nodename.encode()

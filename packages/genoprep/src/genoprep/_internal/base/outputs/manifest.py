@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -46,14 +47,12 @@ def new_manifest(
     kind: str, *, parameters: Mapping[str, Any], inputs: Mapping[str, Any], **facts: Any
 ) -> dict[str, Any]:
     """What an output is and how it was made, just as it will read back."""
-    from importlib.metadata import version
-
-    program = __name__.partition(".")[0].replace("_", "-")
+    package = __name__.partition(".")[0]
     manifest = {
         "format": kind,
         "format_version": FORMAT_VERSIONS[kind],
-        "program": program,
-        "program_version": version(program),
+        "program": package.replace("_", "-"),
+        "program_version": sys.modules[package].__version__,
         **facts,
         "parameters": dict(parameters),
         "inputs": dict(inputs),

@@ -3,14 +3,12 @@
 import logging
 import os
 import re
-import secrets
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from glob import escape
 from pathlib import Path
-from tempfile import gettempdir
 
 from ..errors import UserError
 from ..sources import StrPath
@@ -31,8 +29,12 @@ def scratch_folder(near: StrPath | None) -> Iterator[Path]:
     Work that has no output gets a private folder among the system's temporary files.
     """
     mode = 0o777 if near else 0o700
-    near = Path(near or Path(gettempdir(), __name__.partition(".")[0])).absolute()
-    folder = near.with_name(f".{near.name}.{secrets.token_hex(4)}.tmp")
+    if not near:
+        from tempfile import gettempdir
+
+        near = Path(gettempdir(), __name__.partition(".")[0])
+    near = Path(near).absolute()
+    folder = near.with_name(f".{near.name}.{os.urandom(4).hex()}.tmp")
     folder.mkdir(mode, parents=True)
     try:
         with leases.hold(folder / _LEASE):

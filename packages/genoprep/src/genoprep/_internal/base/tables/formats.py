@@ -2,7 +2,6 @@
 
 import csv
 import re
-import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -185,7 +184,7 @@ def _guess_for_people(form: TableFormat, lines: Sequence[str], rows: dict[int, l
 def _guess_for_variants(_: TableFormat, lines: Sequence[str], rows: dict[int, list[str]]) -> tuple[int, int]:
     """As `_guess_for_people`. Here titles and headers show by their shape."""
     rows = {i: _trimmed(row) for i, row in rows.items()}
-    width = statistics.mode(map(len, reversed(rows.values())))
+    width = Counter(map(len, reversed(rows.values()))).most_common(1)[0][0]
 
     def is_title(i: int) -> bool:
         if width == 1:

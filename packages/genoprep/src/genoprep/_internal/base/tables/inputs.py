@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from xopen import xopen
 
 from ..errors import InputError
 from ..sources import Frame, TableSource
@@ -43,6 +42,8 @@ def open_input(path: TableSource, *, binary: bool = False, any_length: bool = Fa
 
     So is a line past `LONGEST_LINE`, unless the caller sets a limit of its own with `any_length`.
     """
+    from xopen import xopen  # which loads every decompressor
+
     try:
         with as_file(path) if isinstance(path, Frame) else xopen(path, "rb", threads=0) as source:
             handle = io.BufferedReader(_Lines(path, source, any_length=any_length), 2**16)

@@ -9,7 +9,6 @@ from ...base.errors import InputError
 from ...base.outputs.manifest import MANIFEST
 from ...base.tables.inputs import refuse_archive
 from .base import Reader, ReadOptions
-from .consumer.files import is_raw_data
 
 _VCF = (".vcf", ".vcf.gz", ".vcf.bgz", ".gvcf", ".gvcf.gz", ".gvcf.bgz", ".bcf")
 _ENDINGS = (*_VCF, ".bgen", ".pgen", ".bed")
@@ -79,7 +78,7 @@ def _expand(name: Path) -> list[Path]:
         return files
     if not name.exists():
         raise InputError(name, "does not exist.")
-    if name.is_file() and not _ends(name, *_RAW) and is_raw_data(name):
+    if name.is_file() and not _ends(name, *_RAW) and _is_raw_data(name):
         return [name]
     refuse_archive(name)
     kinds = f"a genoprep folder, files ending in {', '.join(_ENDINGS)}, or raw data of 23andMe or AncestryDNA"
@@ -93,7 +92,13 @@ def _natural_order(path: Path) -> list[int | str]:
 def _is_genotypes(path: Path) -> bool:
     if not path.is_file():
         return (path / MANIFEST).is_file()
-    return _ends(path, *_ENDINGS) or (_ends(path, *_RAW) and is_raw_data(path))
+    return _ends(path, *_ENDINGS) or (_ends(path, *_RAW) and _is_raw_data(path))
+
+
+def _is_raw_data(path: Path) -> bool:
+    from .consumer.files import is_raw_data
+
+    return is_raw_data(path)
 
 
 def _ends(path: Path, *endings: str) -> bool:

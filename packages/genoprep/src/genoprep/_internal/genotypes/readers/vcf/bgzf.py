@@ -1,9 +1,10 @@
 """BGZF: gzip members of at most 64 KiB each, so that any part of a file can be inflated alone."""
 
+import io
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 import deflate
 
@@ -33,6 +34,21 @@ class Member(NamedTuple):
 
 def is_bgzf(start: bytes) -> bool:
     return start[:4] == _MAGIC and start[10:16] == _SUBFIELD
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, pieces: Iterator[bytearray]) -> None:
+        self._pieces, self._piece = pieces, bytearray()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._piece = self._piece or next(self._pieces, self._piece)
+        size = min(len(buffer), len(self._piece))
+        buffer[:size] = self._piece[:size]
+        del self._piece[:size]
+        return size
 
 
 class Bgzf:
@@ -73,6 +89,10 @@ class Bgzf:
             del piece[:skip]
             yield member.start << 16 | skip, piece
             skip = 0
+
+    def open(self) -> IO[bytes]:
+        """The inflated bytes as a file."""
+        return io.BufferedReader(_Stream(piece for _, piece in self.pieces(0) if piece))
 
     def read(self, offset: Offset, size: int) -> bytes:
         """Up to `size` inflated bytes."""

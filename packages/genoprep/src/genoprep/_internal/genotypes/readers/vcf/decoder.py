@@ -28,6 +28,7 @@ from .dosage import (
     failed_calls,
 )
 from .header import Header
+from .lookup import look_up_rows
 from .plan import PLAN, Plan, make_plan
 from .ploidy import Ploidy
 from .records import MalformedError, Record, TextParser, TextRecord
@@ -88,7 +89,7 @@ class Decoder:
         out = Decoded(dosages, np.zeros(len(rows)), [None] * len(rows), {})
         done = np.full(len(rows), not n_samples)
         self._work += len(rows) * self._record_work
-        if isinstance(batch, Lines) and self._work > SMALL_INPUT and not done.all():
+        if isinstance(batch, Lines) and not done.all():
             self._decode_fast(batch, rows, people, out, done)
         for _, group in groupby(np.flatnonzero(~done).tolist(), lambda i: rows[i].record):
             self._decode_plain(batch, {i: rows[i] for i in group}, people, out)
@@ -126,11 +127,15 @@ class Decoder:
     def _decode_fast(
         self, lines: Lines, rows: list[Row], people: np.ndarray, out: Decoded, done: np.ndarray
     ) -> None:
-        from .kernels import decode_rows
+        plans, n_samples = self._plans(lines, rows), len(self._header.samples)
+        if self._work > SMALL_INPUT:
+            from .kernels import decode_rows
 
-        plans = self._plans(lines, rows)
-        data = np.frombuffer(lines.text, np.uint8)
-        decode_rows(data, plans, len(self._header.samples), people, out.dosages, out.haploid, done)
+            decode_rows(
+                np.frombuffer(lines.text, np.uint8), plans, n_samples, people, out.dosages, out.haploid, done
+            )
+        else:
+            look_up_rows(lines.text, plans, n_samples, people, out.dosages, done)
         for field in dict.fromkeys(plans["field"][done].tolist()):
             self._report_field(FIELDS[field])
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from ....base.errors import InputError
-from ....base.tables.inputs import LONGEST_LINE, open_input
+from ....base.tables.inputs import LONGEST_LINE, open_input, refuse_archive
 from ..base import MAX_SAMPLES
+from .bgzf import Bgzf
 
 MAX_HEADER_BYTES = 2**30
 COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO"]
@@ -35,15 +37,19 @@ class Header(NamedTuple):
         return "phred" in self.declared["FORMAT"].get("GP", {}).get("Description", "").lower()
 
 
-def read_header(path: Path) -> Header:
-    with open_input(path, binary=True, any_length=True) as handle:
+def open_text(path: Path, bgzf: Bgzf | None) -> AbstractContextManager[IO[bytes]]:
+    return bgzf.open() if bgzf else open_input(path, binary=True, any_length=True)
+
+
+def read_header(path: Path, bgzf: Bgzf | None = None) -> Header:
+    with open_text(path, bgzf) as handle:
         start = handle.read(9)
         if start.startswith(b"BCF\x02"):
             size = int.from_bytes(start[5:], "little")
             if size > MAX_HEADER_BYTES:
                 raise InputError(path, f"is damaged: its header claims {size:,} bytes. Copy it again.")
             return _parse(path, handle.read(size).rstrip(b"\0").splitlines(), binary=True, size=9 + size)
-    with open_input(path, binary=True, any_length=True) as handle:
+    with open_text(path, bgzf) as handle:
         lines = _header_lines(handle)
     return _parse(path, lines, binary=False, size=sum(map(len, lines)))
 
@@ -64,6 +70,7 @@ def _parse(path: Path, raw: Iterable[bytes], *, binary: bool, size: int) -> Head
     *meta, last = [line.decode("utf-8-sig", "replace").strip() for line in raw] or [""]
     names = last.split("\t")
     if [name.upper() for name in names[:8]] != COLUMNS or names[8:9] not in ([], ["FORMAT"]):
+        refuse_archive(path)
         raise InputError(
             path,
             "is not a VCF, or its header is cut off: no line has #CHROM, POS, ID, REF, ALT, QUAL, FILTER, "

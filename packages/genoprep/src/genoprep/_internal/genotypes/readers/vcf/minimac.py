@@ -14,7 +14,6 @@ import polars as pl
 from ....base.tables.inputs import open_input
 from ....base.tables.text import parse_numbers
 from ....genome.variants import chromosome_name, name_chromosomes
-from ..companions import Columns
 from .header import read_header
 from .table import variant_rows, variant_table
 
@@ -77,6 +76,8 @@ def _read(path: Path) -> Iterator[pl.DataFrame]:
                 found = variant_rows(path, header, batch, None, partial(chromosome_name, human=True))
                 yield variant_table(list(found)).with_columns(site=_site(pl.col("chrom")))
         elif set(_COLUMNS) <= set(names):
+            from ..companions import Columns
+
             text = replace(Columns.open(path), first_line=2)
             columns = {ours: names.index(theirs) for theirs, ours in _COLUMNS.items()}
             yield from (_from_table(path, cells) for cells in text.chunks(columns))

@@ -35,7 +35,7 @@ class VcfReader(Reader):
                 self._bgzf = Bgzf(path) if is_bgzf(handle.read(16)) else None
         except OSError as error:
             raise InputError(path, f"cannot be read: {error.strerror}.") from error
-        self._header = header = read_header(path)
+        self._header = header = read_header(path, self._bgzf)
         self.samples = pl.DataFrame({"FID": None, "IID": header.samples, "sex": None}, schema=SAMPLE_SCHEMA)
         self.knows_reference = not header.provisional_ref
         self._text = TextFile(path, header, self._bgzf)

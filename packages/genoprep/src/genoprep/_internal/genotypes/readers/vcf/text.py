@@ -9,10 +9,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from ....base.errors import InputError
-from ....base.tables.inputs import open_input
 from ..base import block_rows
 from .bgzf import Bgzf, Member, Offset
-from .header import Header
+from .header import Header, open_text
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +61,7 @@ class TextFile:
         if self.bgzf:
             yield from self.batches_in(self.bgzf.advance(0, self.header.size), self.bgzf.end << 16)
             return
-        with open_input(self.path, binary=True, any_length=True) as handle:
+        with open_text(self.path, None) as handle:
             handle.read(self.header.size)
             while text := handle.read(self.batch_bytes):
                 rest = handle.readline(self.longest_line + 1)
@@ -71,7 +70,7 @@ class TextFile:
 
     def first_heads(self, most: int) -> list[str]:
         """The first nine columns of up to `most` records at the top of the file."""
-        with open_input(self.path, binary=True) as handle:
+        with open_text(self.path, self.bgzf) as handle:
             handle.read(self.header.size)
             lines = handle.read(_PROBED_BYTES).split(b"\n", most)[:most]
         return [_HEAD.match(line)[0].decode(errors="replace") for line in lines]  # type: ignore[index]
