@@ -17,6 +17,11 @@ def default_threads() -> int:
     return min(count_cores(), _MOST_BY_DEFAULT)
 
 
+def stream_threads() -> int:
+    """For the parts of a long table. Polars shares out each part's work, and more parts only take memory."""
+    return min(default_threads(), 2)
+
+
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Like `map`, working a few items ahead on `threads` threads."""
     if threads == 1:

@@ -6,9 +6,9 @@ import polars as pl
 
 from ..base.outputs import kinds
 from ..base.outputs.step import step
-from ..base.people.gwas_people import with_gwas_people
+from ..base.people.gwas_people import deal
 from ..base.sources import StrPath, TableLike, as_source
-from ..effects import load_effects
+from ..effects import spool_effects
 from ..genome.chain import Chain
 from ..genome.reference import Reference
 from ..matching.liftover import lift_effects
@@ -39,8 +39,8 @@ def liftover(
     """
     with open_result(output, force=force) as result:
         lifter, reference = Chain(chain), Reference(fasta) if fasta else None
-        effects = load_effects(as_source(file, "file"), columns=columns)
-        table, outcomes = lift_effects(effects, lifter, reference)
-        table = with_gwas_people(table, effects.gwas_people)
-        result.write(table, {"outcomes": outcomes}, header=table.width > 1)
+        effects = spool_effects(as_source(file, "file"), result.spool(), columns=columns)
+        parts = lift_effects(effects, lifter, reference, result.spool, result.append_outcomes)
+        for rows in deal(parts, effects.gwas_people):
+            result.append(rows, header=rows.width > 1)
     return result.table()

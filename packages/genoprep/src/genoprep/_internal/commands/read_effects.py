@@ -31,6 +31,7 @@ def read_effects(file: TableLike, *, columns: Mapping[str, str] | None = None) -
     variants = variants.with_columns(p_value=10 ** -pl.col("neg_log_10_p_value"))
     table = variants.select(**SSF_NAMES, status=pl.col("status").fill_null(KEPT))
     facts = {"genome_build": effects.layout.build, "effect_allele_assumed": effects.layout.by_custom}
-    table = with_alleles_as_stated(table, variants, effects.layout)
+    states_ref = variants["effect_is_ref"].count() > 0
+    table = with_alleles_as_stated(table, variants, effects.layout, states_ref=states_ref)
     table = table.with_columns(**{name: pl.lit(fact) for name, fact in facts.items() if fact})
     return with_gwas_people(table, effects.gwas_people)

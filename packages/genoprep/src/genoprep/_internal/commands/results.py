@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO
 
 import polars as pl
@@ -16,6 +17,7 @@ from ..base.outputs.scratch import scratch_folder
 from ..base.outputs.staging import staged
 from ..base.sources import StrPath
 from ..base.tables.frames import is_parquet
+from ..base.tables.spools import Spool
 from ..base.tables.text import write_tsv
 
 
@@ -26,11 +28,17 @@ class Output:
         self._stack, self._output = stack, output
         self.typed: Callable[[pl.DataFrame], pl.DataFrame] = _with_numeric_p  # makes numbers of text
         self._parts: list[pl.DataFrame] = []
+        self._pieces: list[Path] = []  # of a Parquet file
         self._handles: dict[Path, IO[bytes]] = {}
 
     @cached_property
     def scratch(self) -> Path:
         return self._stack.enter_context(scratch_folder(self._output))
+
+    def spool(self) -> Spool:
+        """Beside the output. Without one the table is held in any case, and so is the spool."""
+        file = TemporaryFile(dir=self.scratch) if self.path else io.BytesIO()  # noqa: SIM115
+        return Spool(self._stack.enter_context(file))
 
     def write(self, table: pl.DataFrame, sides: Mapping[str, pl.DataFrame], *, header: bool = True) -> None:
         """The whole table, and those to go beside it, by name."""
@@ -41,11 +49,11 @@ class Output:
             for name, side in sides.items():
                 write_tsv(side, beside(self.path, name))
 
-    def append(self, rows: pl.DataFrame) -> None:
+    def append(self, rows: pl.DataFrame, *, header: bool = True) -> None:
         """The next rows of a table that is made in parts."""
         self.keep(rows)
         if self.path and not self.is_parquet:
-            self._append(rows, self.path)
+            self._append(rows, self.path, header=header)
 
     def append_outcomes(self, rows: pl.DataFrame) -> None:
         if self.path:
@@ -56,14 +64,21 @@ class Output:
         return self.typed(pl.concat(self._parts)) if self._parts else pl.DataFrame()
 
     def keep(self, rows: pl.DataFrame) -> None:
-        """Hold them, if the table is wanted whole."""
-        if returns_tables.get() or self.is_parquet:
+        """For the table to return, and for a Parquet file."""
+        if returns_tables.get():
             self._parts.append(rows)
+        if self.is_parquet:
+            self._pieces.append(self.scratch / f"rows{len(self._pieces)}.arrow")
+            self.typed(rows).write_ipc(self._pieces[-1], compression="lz4")
 
-    def _append(self, rows: pl.DataFrame, path: Path) -> None:
+    def finish(self) -> None:
+        if self.path and self.is_parquet:
+            pl.scan_ipc(self._pieces, glob=False).sink_parquet(self.path)
+
+    def _append(self, rows: pl.DataFrame, path: Path, *, header: bool = True) -> None:
         if is_first := path not in self._handles:
             self._handles[path] = self._stack.enter_context(xopen(path, "wb", threads=0))
-        write_tsv(rows, text := io.BytesIO(), header=is_first)
+        write_tsv(rows, text := io.BytesIO(), header=header and is_first)
         self._handles[path].write(text.getbuffer())
 
 
@@ -72,8 +87,7 @@ def open_result(output: StrPath | None, *, force: bool) -> Iterator[Output]:
     """Its files appear if the block succeeds."""
     with ExitStack() as stack:
         yield (result := Output(stack, output, force=force))
-        if result.path and result.is_parquet:
-            result.table().write_parquet(result.path)
+        result.finish()
 
 
 def _with_numeric_p(table: pl.DataFrame) -> pl.DataFrame:

@@ -25,6 +25,7 @@ class Layout:
     by_custom: bool  # nothing in the file says that A1 has the effect and not A2
     build: str | None
     counts: tuple[float, float] | None  # cases and controls, where the header gives them
+    scaled_by: frozenset[str] = frozenset()  # `af` and `n`, where they turn all z scores into effects
     any_model: bool = False  # dominant, recessive and per-dosage terms are of use to the caller
     model: str | None = None  # dominant or recessive, where the file's name says so
     # Further columns of a scoring file: frequencies by ancestry, rsIDs after any merger, and, where the

@@ -77,7 +77,7 @@ def find_layout(
     preview = Preview(form, cells)
     dialect = dialect if header else _dialect_by_shape(preview, requested)
     layout = _with_sound_sizes(_choose_layout(preview, dialect, packed, requested, trait), preview)
-    layout = replace(layout, any_model=any_model, model=notes.model_in_name(form.path))
+    layout = replace(_with_scale(layout, preview), any_model=any_model, model=notes.model_in_name(form.path))
     if not any_model:
         _refuse_other_models(layout)
     _log_layout(layout, preview)
@@ -157,8 +157,19 @@ def _with_catalog_columns(layout: Layout, preview: Preview, remarks: str) -> Lay
 def _with_sound_sizes(layout: Layout, preview: Preview) -> Layout:
     if not layout.has(*SIZES) or layout.dialect is OWN_TABLE:
         return layout
-    rows = convert(layout, np.arange(len(preview.cells[preview.names[0]])), preview.cells)
-    return replace(layout, columns=check_sizes(layout, preview, rows))
+    return replace(layout, columns=check_sizes(layout, preview, _rows_of(preview, layout)))
+
+
+def _with_scale(layout: Layout, preview: Preview) -> Layout:
+    """Effects that come from z have one scale, even if a stretch of the file lacks frequencies or sizes."""
+    if not layout.effects_come_from_z:
+        return layout
+    rows = _rows_of(preview, layout)
+    return replace(layout, scaled_by=frozenset(name for name in ("af", "n") if rows[name].count()))
+
+
+def _rows_of(preview: Preview, layout: Layout) -> pl.DataFrame:
+    return convert(layout, np.arange(len(preview.cells[preview.names[0]])), preview.cells)
 
 
 def _dialect_by_shape(preview: Preview, requested: Mapping[str, str]) -> Dialect:

@@ -38,11 +38,14 @@ def to_ssf(variants: pl.DataFrame, is_human: Callable[[], bool]) -> pl.DataFrame
     )
 
 
-def rewrite(variants: pl.DataFrame, source: Layout, *, human: bool) -> pl.DataFrame:
-    return with_alleles_as_stated(to_ssf(variants, lambda: human), variants, source)
+def rewrite(variants: pl.DataFrame, source: Layout, *, human: bool, states_ref: bool) -> pl.DataFrame:
+    """Some rows of a table, of which any row `states_ref` or none does."""
+    return with_alleles_as_stated(to_ssf(variants, lambda: human), variants, source, states_ref=states_ref)
 
 
-def with_alleles_as_stated(table: pl.DataFrame, variants: pl.DataFrame, source: Layout) -> pl.DataFrame:
+def with_alleles_as_stated(
+    table: pl.DataFrame, variants: pl.DataFrame, source: Layout, *, states_ref: bool
+) -> pl.DataFrame:
     """`table`, which has the rows of `variants`, and which allele is REF if their `source` says so.
 
     A score of the PGS Catalog gets `effect_weight` too, by which it is known as one again.
@@ -50,7 +53,7 @@ def with_alleles_as_stated(table: pl.DataFrame, variants: pl.DataFrame, source: 
     is_ref = variants["effect_is_ref"]
     if source.from_catalog:
         return table.with_columns(effect_weight="beta")
-    if is_ref.count() and (source.has("reference_allele") or source.dialect.ssf):
+    if states_ref and (source.has("reference_allele") or source.dialect.ssf):
         return table.with_columns(
             ref_allele=pl.when(is_ref).then(pl.lit("EA")).when(~is_ref).then(pl.lit("OA"))
         )

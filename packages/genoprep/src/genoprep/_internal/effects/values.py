@@ -126,7 +126,7 @@ def _with_implied(layout: Layout, rows: pl.DataFrame) -> pl.DataFrame:
     if not (from_z or lacks_errors):
         return rows
     z = col("z").fill_nan(None)
-    if rows["z"].has_nulls():
+    if rows["z"].fill_nan(None).has_nulls():
         logs = rows["neg_log_10_p_value"].to_numpy()
         of_p = pl.Series(np.where(np.isfinite(logs), z_of(logs), np.nan)).fill_nan(None)
         z = pl.coalesce(
@@ -134,8 +134,8 @@ def _with_implied(layout: Layout, rows: pl.DataFrame) -> pl.DataFrame:
         )
     if not from_z:
         return rows.with_columns(col("standard_error").fill_null(_positive((col("beta") / z).abs())))
-    variance = _positive(2 * col("af") * (1 - col("af"))) if rows["af"].count() else pl.lit(1.0)
-    error = (variance * (col("n") + z**2)).pow(-0.5) if rows["n"].count() else pl.lit(1.0)
+    variance = _positive(2 * col("af") * (1 - col("af"))) if "af" in layout.scaled_by else pl.lit(1.0)
+    error = (variance * (col("n") + z**2)).pow(-0.5) if "n" in layout.scaled_by else pl.lit(1.0)
     error = col("standard_error") if layout.has("standard_error") else error
     return rows.with_columns(beta=pl.coalesce("beta", z * error), standard_error=error.fill_nan(None))
 

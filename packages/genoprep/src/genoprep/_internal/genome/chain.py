@@ -1,6 +1,7 @@
 """Lift variants from one genome build to another, through a chain file."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import copy
 from pathlib import Path
@@ -10,19 +11,30 @@ import polars as pl
 from pyliftover.chainfile import LiftOverChain
 
 from ..base.errors import InputError
-from ..base.loci import build_name
+from ..base.loci import build_name, genome_order
 from ..base.sources import StrPath
 from ..base.tables.inputs import open_input
 from .builds import build_from_lengths
 from .reference import Reference
 from .sites import Sites
 from .tables import IS_USABLE, first_true, set_rows, with_problem
-from .variants import HUMAN_CODES, IDENTITY, IS_INDEL, NO_ALLELE, chromosome_name, flipped_where, is_bases
+from .variants import (
+    ALT_LENGTH,
+    HUMAN_CODES,
+    IDENTITY,
+    IS_INDEL,
+    NO_ALLELE,
+    REF_LENGTH,
+    chromosome_name,
+    flipped_where,
+    is_bases,
+)
 
 log = logging.getLogger(__name__)
 
 _MAIN_CHROMOSOME = r"^(\d+[A-Za-z]?|[IVX]+|[WYZ]|MT)$"
 _HG19_MT, _REVISED_MT = 16_571, 16_569  # only hg19 has the first, which it calls chrM
+_SPAN = 2**40  # more than any chromosome's length
 _REPEAT_REACH = 1000  # on a minus strand, left-aligning moves an indel to the other end of its repeat
 
 col = pl.col
@@ -103,7 +115,26 @@ class Chain:
                 "Give the FASTA file of the chain's target build.",
             )
         variants = with_problem(variants)
-        rows = variants.select(*IDENTITY, "problem", self._source_names(variants["chrom"]))
+        sites = variants.select(self._source_names(variants["chrom"]), "pos")
+        # Nearly all rows lie inside a block that only shifts them.
+        shift = pl.when(~col("minus"), col("target") == col("source")).then(
+            col("mapped_start") - col("start")
+        )
+        _, found = _find_blocks(self._blocks, sites)
+        shifts, ends = (column.gather(found) for column in self._blocks.select(shift, "end"))
+        last = col("pos") + pl.max_horizontal(REF_LENGTH, ALT_LENGTH, 1) - 1
+        is_shifted = (IS_USABLE & (last <= ends) & shifts.is_not_null()).fill_null(False)
+        others = variants.select((~is_shifted).arg_true()).to_series()
+        shifted = sites.select(chrom="source", pos=col("pos") + shifts).cast(
+            dict(variants["chrom", "pos"].schema)
+        )
+        if others.is_empty():
+            return variants.with_columns(shifted)
+        rest = self._lift_any(variants.select(*IDENTITY, "problem")[others], reference)
+        return set_rows(variants.with_columns(shifted), others, **rest.to_dict())
+
+    def _lift_any(self, variants: pl.DataFrame, reference: Reference | None) -> pl.DataFrame:
+        rows = variants.with_columns(self._source_names(variants["chrom"]))
         alt_hits, _ = _find_blocks(self._alt_blocks, rows)
         hits, found = _find_blocks(self._blocks, rows)
         rows = rows.hstack(self._blocks.drop("source").select(pl.all().gather(found)))
@@ -143,6 +174,12 @@ class Chain:
             lifted["problem"],
         )
 
+    @property
+    def target_place(self) -> pl.Expr:
+        """A number for each lifted site, which rises in genome order."""
+        names = pl.DataFrame({"chrom": list(self._target_lengths), "pos": 0}).sort(genome_order())
+        return _place("chrom", "pos", names["chrom"])
+
     def has_source(self, chrom: str) -> bool:
         return chrom in self._source_lengths
 
@@ -174,48 +211,46 @@ class Chain:
             )
         return Sites.from_intervals(pl.concat(pieces))
 
-    def check(self, path: object, *, build: str | None = None, variants: pl.DataFrame | None = None) -> None:
-        """Stop if `build` or `variants` show that the file at `path` is not on the source build."""
+    def check(self, path: object, *, build: str | None = None, parts: Iterable[pl.DataFrame] = ()) -> None:
+        """Stop if `build` or the sites in `parts` show that the file at `path` is not on the source build."""
         if build is not None:
             build = build_name(build)
-            if build != self.source_build and (self.source_build or build == self.target_build):
+            if build == self.source_build:
+                return
+            if self.source_build or build == self.target_build:
                 raise self._wrong_direction(path, f"is on {build}")
-        if variants is None or (build is not None and build == self.source_build):
-            return
-        sites = variants.select(self._source_names(variants["chrom"]), "pos").drop_nulls()
-        sites = sites.filter(col("source").is_in(list(self._source_lengths)))
-        beyond_source, beyond_target = (
-            col("pos") > col("source").replace_strict(lengths, default=None, return_dtype=pl.Int64)
-            for lengths in (self._source_lengths, self._target_lengths)
-        )
-        misplaced = sites.filter(beyond_source, ~beyond_target)
-        if len(misplaced) > len(sites.filter(beyond_target, ~beyond_source)):
-            chrom, pos = misplaced.row(0)
+        too_long, in_gaps = _Evidence(), _Evidence()
+        for variants in parts:
+            sites = variants.select(self._source_names(variants["chrom"]), "pos").drop_nulls()
+            sites = sites.filter(col("source").is_in(list(self._source_lengths)))
+            fit_source, fit_target = (
+                _lie_within(sites, lengths) for lengths in (self._source_lengths, self._target_lengths)
+            )
+            too_long.add(sites, fit_source, fit_target)
+            if self.source_build and self.target_build:
+                targets = self._blocks.select(source="target", start="target_start", end="target_end")
+                hits = (_find_blocks(blocks, sites)[0] > 0 for blocks in (self._blocks, targets))
+                in_gaps.add(sites, *hits)
+        if too_long.example and too_long.against.total() > too_long.in_favour.total():
+            chrom, pos = too_long.example
             raise self._wrong_direction(
                 path,
-                f"has {len(misplaced):,} positions that fit only the target build, such as {chrom}:{pos} "
-                f"where the source's chromosome ends at {self._source_lengths[chrom]}",
+                f"has {too_long.against.total():,} positions that fit only the target build, such as "
+                f"{chrom}:{pos} where the source's chromosome ends at {self._source_lengths[chrom]}",
             )
-        if self.source_build and self.target_build:
-            self._check_gaps(path, sites)
+        self._check_gaps(path, in_gaps)
 
-    def _check_gaps(self, path: object, sites: pl.DataFrame) -> None:
+    def _check_gaps(self, path: object, in_gaps: "_Evidence") -> None:
         """Variants avoid the gaps of their own build, and fall into those of another by chance."""
-        sites = sites.rename({"source": "chrom"}).with_columns(ref=pl.lit("N"))
-        in_source, in_target = (
-            Sites.from_intervals(self._blocks.select(chrom=chrom, start=start, end=end)).wants(sites)
-            for chrom, start, end in [("source", "start", "end"), ("target", "target_start", "target_end")]
-        )
-        against, in_favour = sites.filter(in_target & ~in_source), sites.filter(in_source & ~in_target)
+        against, in_favour = in_gaps.against.total(), in_gaps.in_favour.total()
         evidence = (
-            f"has {len(against):,} positions in stretches that the chain covers only in the target build, "
-            f"and {len(in_favour):,} the other way round"
+            f"has {against:,} positions in stretches that the chain covers only in the target build, "
+            f"and {in_favour:,} the other way round"
         )
         # Chains lack a few stretches of real sequence too, so only scattered positions are proof.
-        regions = [part.select("chrom", col("pos") // 10**6).n_unique() for part in (against, in_favour)]
-        if len(against) > 20 * (len(in_favour) + 1) and regions[0] > 5 + regions[1] * 2:
+        if against > 20 * (in_favour + 1) and len(in_gaps.against) > 5 + len(in_gaps.in_favour) * 2:
             raise self._wrong_direction(path, evidence)
-        if len(against) > 5 * (len(in_favour) + 1):
+        if against > 5 * (in_favour + 1):
             log.warning("%s %s. Check that it is on %s.", path, evidence, self.source_build)
 
     def _wrong_direction(self, path: object, evidence: str) -> InputError:
@@ -234,7 +269,26 @@ class Chain:
 
     def _source_names(self, chroms: pl.Series) -> pl.Series:
         names = {chrom: self._known_as(chrom, self._source_lengths) for chrom in chroms.unique().drop_nulls()}
+        if all(chrom == name for chrom, name in names.items()):
+            return chroms.cast(pl.String).rename("source")
         return chroms.replace_strict(names, default=None, return_dtype=pl.String).rename("source")
+
+
+class _Evidence:
+    """The sites that fit only one build, counted by megabase: `against` the source, and `in_favour` of it."""
+
+    def __init__(self) -> None:
+        self.against: Counter[tuple[str, int]] = Counter()
+        self.in_favour: Counter[tuple[str, int]] = Counter()
+        self.example: tuple[str, int] | None = None  # the first site against
+
+    def add(self, sites: pl.DataFrame, fit_source: pl.Series, fit_target: pl.Series) -> None:
+        against, in_favour = sites.filter(fit_target & ~fit_source), sites.filter(fit_source & ~fit_target)
+        for counts, some in (self.against, against), (self.in_favour, in_favour):
+            regions = some.group_by("source", col("pos") // 10**6).len()
+            counts.update({(chrom, megabase): n for chrom, megabase, n in regions.iter_rows()})
+        if len(against) and not self.example:
+            self.example = against.row(0)
 
 
 def mark_collisions(lifted: pl.DataFrame, original: pl.DataFrame) -> pl.DataFrame:
@@ -256,22 +310,30 @@ def mark_collisions(lifted: pl.DataFrame, original: pl.DataFrame) -> pl.DataFram
     return set_rows(lifted, collided["row"], problem="collision")
 
 
+def _lie_within(sites: pl.DataFrame, lengths: Mapping[str, int]) -> pl.Series:
+    """Whether each site (`source`, `pos`) is within its chromosome; null if that has no length."""
+    numbers = sites["source"].cast(pl.Enum(list(lengths)), strict=False).to_physical()
+    return sites["pos"] <= pl.Series(list(lengths.values())).gather(numbers)
+
+
+def _place(chrom: str, pos: str, names: pl.Series) -> pl.Expr:
+    """A site as one number, in the order of the chromosomes' `names`. Others come before all."""
+    ranks = col(chrom).cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(-1)
+    return (ranks * _SPAN + col(pos).fill_null(0).clip(0, _SPAN - 1)).alias(pos)
+
+
 def _find_blocks(blocks: pl.DataFrame, sites: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
     """How many blocks hold each site (`source`, `pos`) and, where that is one, the block's row."""
-    positions = sites["pos"].fill_null(0).to_numpy()
-    hits, found = np.zeros((2, len(sites)), np.int64)
-    by_chrom = blocks.with_row_index("block").partition_by("source", as_dict=True)
-    for key, part in sites.select("source").with_row_index("row").group_by("source"):
-        if key not in by_chrom:
-            continue
-        rows = part["row"].to_numpy()
-        # The blocks that have begun, less those that have ended. The same holds for the sums of their rows.
-        for edge, sign in [(col("start"), 1), (col("end") + 1, -1)]:
-            edges = by_chrom[key].select("block", edge=edge).sort("edge")
-            passed = np.searchsorted(edges["edge"].to_numpy(), positions[rows], side="right")
-            hits[rows] += sign * passed
-            found[rows] += sign * np.r_[0, edges["block"].to_numpy().cumsum(dtype=np.int64)][passed]
-    return pl.Series(hits), pl.Series(found).set(pl.Series(hits != 1), None)
+    names = blocks["source"].unique()
+    starts, ends = blocks.select(_place("source", "start", names), _place("source", "end", names))
+    edges = np.r_[starts.to_numpy(), ends.to_numpy() + 1]
+    order = edges.argsort(kind="stable")
+    places = sites.select(_place("source", "pos", names)).to_series().to_numpy()
+    passed = np.searchsorted(edges[order], places, side="right")
+    # The blocks that have begun, less those that have ended. The same holds for the sums of their rows.
+    signs, rows = np.repeat([1, -1], len(blocks))[order], np.tile(np.arange(len(blocks)), 2)[order]
+    hits, found = (pl.Series(np.r_[0, steps.cumsum()][passed]) for steps in (signs, signs * rows))
+    return hits, found.set(hits != 1, None)
 
 
 def _place_indels(lifted: pl.DataFrame, pending: pl.Series, reference: Reference) -> pl.DataFrame:

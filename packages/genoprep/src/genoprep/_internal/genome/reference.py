@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 import threading
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..base.errors import InputError
 from ..base.sources import StrPath
 from ..base.tables.inputs import refuse_archive
 from .builds import build_from_lengths
+from .outcomes import KEPT
 from .tables import IS_USABLE, first_true, set_rows, with_problem
 from .variants import HUMAN_CODES, IDENTITY, IS_SNP, chromosome_name, is_bases
 
@@ -36,11 +38,10 @@ class Reference:
             {name: self._fasta.get_reference_length(spelling) for name, spelling in self._contigs.items()}
         )
 
-    def check(self, source: object, normalized: pl.DataFrame) -> None:
+    def check(self, source: object, outcomes: Counter[str]) -> None:
         """Stop once too many of the variants that have come from `normalize` do not fit."""
-        mismatched = int((normalized["problem"] == "ref_mismatch").sum())
-        self._mismatched += mismatched
-        self._checked += mismatched + normalized["problem"].null_count()
+        self._mismatched += outcomes["ref_mismatch"]
+        self._checked += outcomes["ref_mismatch"] + outcomes[KEPT]
         if self._checked >= _ENOUGH_TO_JUDGE and self._mismatched > _MOST_MISMATCHES * self._checked:
             raise InputError(
                 source,

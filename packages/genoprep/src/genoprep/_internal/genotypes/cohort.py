@@ -21,6 +21,7 @@ from ..base.stored import SCALE, map_array
 from ..base.threads import default_threads, ordered_map
 from ..compute.arrays import write_rows
 from ..genome.builds import outside_par
+from ..genome.outcomes import count_outcomes
 from ..genome.sites import Sites
 from ..genome.tables import add_problems
 from ..genome.variants import HUMAN_CODES, is_human, name_chromosomes, other_af, variant_name
@@ -260,11 +261,11 @@ class Cohort:
         if self.chain:
             from ..genome.chain import mark_collisions
 
-            self.chain.check(self.files[0], variants=variants)
+            self.chain.check(self.files[0], parts=[variants])
             variants = mark_collisions(self.chain.lift(variants, self.reference), variants)
         if self.reference:
             variants = self.reference.normalize(mark_shared_sites(variants))
-            self.reference.check(self.name, variants)
+            self.reference.check(self.name, count_outcomes(variants["problem"]))
             # Beside a third allele, the count of the old REF is not 2 minus that of the old ALT.
             variants = add_problems(
                 variants, {"multiallelic_swap": pl.col("swapped") & pl.col("multiallelic")}

@@ -6,6 +6,7 @@ import polars as pl
 
 from ..effects import Effects
 from ..effects.alleles import against_custom, is_nearly_always
+from ..effects.read import EffectsFile
 from ..genome.sites import Sites
 from ..genome.variants import IS_SNP, NO_ALLELE, reverse_complement
 from ..genotypes.cohort import Cohort
@@ -51,7 +52,7 @@ def check_effect_allele(
     check_against_reference(effects, snps["swap"].filter(has_ref), cohort.name)
 
 
-def check_against_reference(effects: Effects, first_is_ref: pl.Series, source: object) -> None:
+def check_against_reference(effects: EffectsFile, first_is_ref: pl.Series, source: object) -> None:
     """As `check_effect_allele`, with no frequencies."""
     if not effects.layout.by_custom:
         return

@@ -76,11 +76,14 @@ def with_gwas_people(table: pl.DataFrame, people: pl.DataFrame | None) -> pl.Dat
     return table if people is None else pl.concat(deal([table], people))
 
 
-def deal(parts: Iterable[pl.DataFrame], people: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """The parts of a table, with `COLUMN`.
+def deal(parts: Iterable[pl.DataFrame], people: pl.DataFrame | None) -> Iterator[pl.DataFrame]:
+    """The parts of a table, with `COLUMN` if the people are known.
 
     The first rows list everyone. Later rows with p < 0.01 repeat them, so that a choice of hits has a sample.
     """
+    if people is None:
+        yield from parts
+        return
     parts, first, n_rows = iter(parts), [], 0
     for part in parts:
         first.append(part)
