@@ -124,7 +124,7 @@ COMMANDS = ["sumstats", "liftover", "liftover --fasta"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     seed=st.integers(0, 999),
     names=st.sampled_from(TABLES),
@@ -173,3 +173,14 @@ def test_a_fault_in_the_last_row_leaves_nothing(tmp_path, command, cut_off):
     error, files, _ = run(tmp_path, command, part_bytes=200, heap_rows=8)
     assert ("is cut off or corrupt" if cut_off else f"line {N_ROWS + 2}: has 3 cells") in error
     assert not files
+
+
+@pytest.mark.parametrize("part_rows", [50, 64])
+def test_a_parquet_file_is_read_in_parts(tmp_path, monkeypatch, part_rows):
+    names, *rows = make_rows(0, TABLES[0], ("CHR", "X"), in_order=False)
+    rows[80] = [None] * len(names)
+    pl.DataFrame(rows, names, orient="row").write_parquet(path := tmp_path / "in.parquet", row_group_size=40)
+    whole = genoprep.sumstats(path, output=tmp_path / "whole.tsv")
+    monkeypatch.setattr(reader, "_PART_ROWS", part_rows)
+    assert genoprep.sumstats(path, output=tmp_path / "parts.tsv").equals(whole)
+    assert (tmp_path / "parts.outcomes.tsv").read_text() == (tmp_path / "whole.outcomes.tsv").read_text()

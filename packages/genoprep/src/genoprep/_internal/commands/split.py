@@ -81,6 +81,6 @@ def split(
 
             find_web = partial(Web.find, Cohort(genotypes), id_column, result.scratch)
         sets, sizes = splitter.draw(opened, chosen, seed, find_web)
-        result.write(with_split(opened, splitter.columns, sets, id_column), {"sets": sizes})
         result.typed = lambda cells: with_numbers(cells, people.table, id_column, family_column)
+        result.write(with_split(opened, splitter.columns, sets, id_column), {"sets": sizes})
     return result.table()

@@ -24,11 +24,19 @@ def place_of(path: TableSource, line: int) -> str:
 
 def to_polars(source: TableSource) -> pl.DataFrame:
     """A frame, or the table in a Parquet file."""
-    if not isinstance(source, Frame):
-        with _as_parquet(source) as file:
-            table = pl.read_parquet(file.read())
-    else:
+    if isinstance(source, Frame):
         table = source.table if isinstance(source.table, pl.DataFrame) else _from_pandas(source, source.table)
+        return _flat(source, table)
+    with _as_parquet(source) as file:
+        return _flat(source, pl.read_parquet(file.read()))
+
+
+def parquet_rows(path: Path, start: int, n_rows: int) -> pl.DataFrame:
+    with _as_parquet(path) as file:
+        return _flat(path, pl.scan_parquet(file).slice(start, n_rows).collect())
+
+
+def _flat(source: TableSource, table: pl.DataFrame) -> pl.DataFrame:
     if nested := [
         name for name, kind in table.schema.items() if kind.is_nested() or kind in (pl.Object, pl.Binary)
     ]:

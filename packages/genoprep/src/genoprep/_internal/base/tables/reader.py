@@ -2,12 +2,11 @@
 
 import math
 import re
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 
 import numpy as np
 import polars as pl
@@ -16,7 +15,7 @@ from ..errors import InputError
 from ..sources import Frame, TableSource
 from .formats import NO_NAMES, TableFormat, Vocabulary, find_format
 from .formulas import unguarded
-from .frames import column_names, is_parquet, to_polars
+from .frames import column_names, is_parquet, parquet_rows, to_polars
 from .inputs import count_byte, decode, read_ahead, read_blocks, refuse_archive
 from .splitting import AS_TEXT, Types, split_rows
 from .text import Table
@@ -114,15 +113,29 @@ class _FrameReader(TableReader):
         return first.take(range(0, first.n_rows, first.n_rows // n_rows + 1))
 
     def parts(self, columns: Sequence[int], types: Types = AS_TEXT, whole: bool = False) -> Iterator[Table]:
-        frame, step = self._frame, sys.maxsize if whole else _PART_ROWS
-        lines = np.arange(len(frame)) + 2
-        if frame.width and frame[:, 0].has_nulls():
-            filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-            frame, lines = frame.filter(filled), lines[filled.to_numpy()]
-        for start in range(0, max(len(frame), 1), step):
-            cells = frame[start : start + step, list(columns)]
+        for start, frame in self._runs(whole):
+            lines = np.arange(len(frame)) + start + 2
+            if frame.width and frame[:, 0].has_nulls():
+                filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+                frame, lines = frame.filter(filled), lines[filled.to_numpy()]
+            cells = frame[:, list(columns)]
             texts = [c.cast(pl.String).str.strip_chars() for c in cells if not c.dtype.is_numeric()]
-            yield self._table(columns, cells.with_columns(texts), lines[start : start + step])
+            yield self._table(columns, cells.with_columns(texts), lines)
+
+    def _runs(self, whole: bool) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Runs of rows, each with the number of rows before it."""
+        if whole:
+            yield 0, self._frame
+            return
+        for start in count(0, _PART_ROWS):
+            if isinstance(self._path, Frame):
+                rows = self._frame.slice(start, _PART_ROWS)
+            else:
+                rows = parquet_rows(self._path, start, _PART_ROWS)
+            if len(rows) or not start:
+                yield start, rows
+            if len(rows) < _PART_ROWS:
+                return
 
 
 class _TextReader(TableReader):
