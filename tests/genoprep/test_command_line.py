@@ -188,18 +188,19 @@ def test_an_interrupted_command_leaves_no_output(tmp_path_factory, tmp_path, sig
 
 @pytest.mark.slow
 def test_kernels_run_where_no_cache_can_be_written(large, tmp_path):
-    # Of numba's places for a cache, only the user's is allowed, and it lies under a file.
-    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserWideCacheLocator", "HOME": large, "XDG_CACHE_HOME": large}
+    nowhere = {"NUMBA_CACHE_DIR": large / "under a file"}
     subprocess.run([*GENOPREP, "qc", large, "-o", tmp_path / "qc.tsv"], env=os.environ | nowhere, check=True)
     assert len(read(tmp_path / "qc.tsv")) == 4000
 
 
 @pytest.mark.slow
 def test_kernels_from_the_cache_give_what_fresh_ones_gave(large, tmp_path):
-    cache = os.environ | {"NUMBA_CACHE_DIR": tmp_path / "cache", "NUMBA_DEBUG_CACHE": "1"}
+    cache = os.environ | {"NUMBA_CACHE_DIR": tmp_path / "cache", "PYTHONPROFILEIMPORTTIME": "1"}
     logs = [
-        subprocess.check_output([*GENOPREP, "qc", large, "-o", tmp_path / name], env=cache)
+        subprocess.check_output(
+            [*GENOPREP, "qc", large, "-o", tmp_path / name], env=cache, stderr=subprocess.STDOUT
+        )
         for name in ("fresh", "cached")
     ]
-    assert [b"data loaded" in log for log in logs] == [False, True]
+    assert [b"numba.core" in log for log in logs] == [True, False]
     assert (tmp_path / "fresh").read_bytes() == (tmp_path / "cached").read_bytes()

@@ -1,30 +1,22 @@
 """Operations on many bytes at once, for kernels. LLVM lowers them to whatever the processor has."""
 
-from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
-
-from ..base.jit import kernel
+from ..base.jit import cgutils, intrinsic, ir, kernel, types
 
 WIDTH = 64
-_I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
-
 
 # The address and the size of some bytes. An array would have its references counted at every call.
 Text = tuple[Any, int]
-intrinsic: Callable[[Callable[..., Any]], Callable[..., int]] = extending.intrinsic
 
 
 def _load(context: Any, builder: Any, arguments: Any, kind: Any, size: int) -> Any:
     """`size` bytes of the text `arguments[0]` from `arguments[1]` on. NUMBA_BOUNDSCHECK applies."""
     (address, length), at = cgutils.unpack_tuple(builder, arguments[0]), arguments[1]
     if context.enable_boundscheck:
-        for index in (at, builder.add(at, _I64(size - 1))):
+        for index in (at, builder.add(at, ir.IntType(64)(size - 1))):
             cgutils.do_boundscheck(context, builder, index, length)
-    first = builder.gep(builder.inttoptr(address, _I8.as_pointer()), [at])
+    first = builder.gep(builder.inttoptr(address, ir.IntType(8).as_pointer()), [at])
     return builder.load(builder.bitcast(first, kind.as_pointer()), align=1)
 
 
@@ -33,7 +25,7 @@ def word_at(typing: Any, text: Any, at: Any) -> Any:
     """The eight bytes from `text[at]` on, the first one lowest."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _load(context, builder, arguments, _I64, 8)
+        return _load(context, builder, arguments, ir.IntType(64), 8)
 
     return types.int64(text, types.int64), generate
 
@@ -43,11 +35,11 @@ def matches(typing: Any, text: Any, at: Any, byte: Any) -> Any:
     """A bit for each of the `WIDTH` bytes from `text[at]` on, set where it equals `byte`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(_I8, WIDTH)
-        one = builder.insert_element(vector(ir.Undefined), arguments[2], _I32(0))
-        wanted = builder.shuffle_vector(one, one, ir.VectorType(_I32, WIDTH)([0] * WIDTH))
+        vector = ir.VectorType(ir.IntType(8), WIDTH)
+        one = builder.insert_element(vector(ir.Undefined), arguments[2], ir.IntType(32)(0))
+        wanted = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), WIDTH)([0] * WIDTH))
         found = _load(context, builder, arguments, vector, WIDTH)
-        return builder.bitcast(builder.icmp_unsigned("==", found, wanted), _I64)
+        return builder.bitcast(builder.icmp_unsigned("==", found, wanted), ir.IntType(64))
 
     return types.int64(text, types.int64, types.uint8), generate
 
@@ -67,7 +59,7 @@ def drop_lowest(typing: Any, bits: Any) -> Any:
     """`bits & (bits - 1)`. Written so in a kernel, it could overflow, which numba leaves undefined."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.and_(arguments[0], builder.sub(arguments[0], _I64(1)))
+        return builder.and_(arguments[0], builder.sub(arguments[0], ir.IntType(64)(1)))
 
     return types.int64(types.int64), generate
 
