@@ -9,11 +9,11 @@ from scipy import integrate, optimize, special, stats
 import genoprep
 from genoprep._internal.cli import main
 from genoprep._internal.population import regression
+from genoprep._internal.population.association import associate
 from genoprep._internal.population.regression import (
     Design,
     LinearModel,
     LogisticModel,
-    associate,
     neg_log_10_p_of_t,
 )
 from peers import peer

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from polars.testing import assert_frame_equal
 from scipy import optimize, stats
 
 import genoprep
@@ -244,8 +245,8 @@ def test_a_panel_is_bounded_and_does_not_depend_on_the_order(monkeypatch):
     calls, variants = siblings(np.random.default_rng(5), 101, 1, 2000, af=(0.2, 0.4)), places(2000)
     panel, turned = draw(variants, calls), draw(variants.reverse(), 2 - calls[::-1])
     assert len(panel) == 250 and np.bincount(panel.region).min() > 15
-    np.testing.assert_array_equal(panel.codes, turned.codes)
-    assert {row.tobytes() for row in panel.calls(slice(None))} <= {row.tobytes() for row in calls}
+    np.testing.assert_array_equal(panel.calls, turned.calls)
+    assert {row.tobytes() for row in np.asarray(panel.calls)} <= {row.tobytes() for row in calls}
 
 
 def test_lambda_is_the_median_chi_square_over_that_of_chance():
@@ -311,3 +312,21 @@ def test_several_traits_share_one_pass_and_get_the_results_of_each_alone(
             ).read_bytes()
     recorded = [len(read_gwas_people(tmp_path / f"all/{name}.tsv")) for name in traits]
     assert recorded == [people[name].is_not_nan().sum() for name in traits]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("binary", [False, True])
+def test_packed_calls_give_the_results_of_dosages(families, tmp_path, monkeypatch, binary):
+    rng, calls = np.random.default_rng(8), families[1][::8].copy()
+    calls[::3] = 2 - calls[::3]
+    calls[::2][rng.random((400, 600)) < 0.05] = np.nan
+    trait = np.where(rng.random(600) < 0.1, np.nan, families[2] > 0.4 if binary else families[2])
+    bed = write_bed(tmp_path / "a.bed", places(800), calls)
+    options = {
+        "pheno": pheno(trait).with_columns(age=rng.normal(size=600)),
+        "trait": "y",
+        "covariates": "age",
+    }
+    expected = genoprep.gwas(bed, **options)
+    monkeypatch.setattr("genoprep._internal.genotypes.readers.plink.bed._LARGE", 0)
+    assert_frame_equal(genoprep.gwas(bed, **options), expected, rel_tol=1e-4, abs_tol=1e-4)

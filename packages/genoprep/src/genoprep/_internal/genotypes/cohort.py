@@ -172,10 +172,15 @@ class Cohort:
         empty = self._place(BLOCK_SCHEMA.to_frame().drop("haploid"))
         return mark_shared_sites(pl.concat([empty, *self.variants(sites)]))
 
-    def blocks(self, sites: Sites | None = None, *, packed: bool = False) -> Iterator[Block]:
-        """The variants at `sites` with their dosages, float32 or `packed` into bytes, in file order."""
+    def blocks(
+        self, sites: Sites | None = None, *, packed: bool = False, calls: bool = False
+    ) -> Iterator[Block]:
+        """The variants at `sites` with their dosages, float32 or `packed` into bytes, in file order.
+
+        With `calls`, the dosages of a block may be `Calls` instead, where the file holds them so.
+        """
         own = self._before_lifting(sites)
-        tasks = (task for source in self._unjoined for task in source.tasks(own, packed=packed))
+        tasks = (task for source in self._unjoined for task in source.tasks(own, packed=packed, calls=calls))
         blocks = chain(
             rejoin_split(ordered_map(call, tasks, self.threads)),
             join(self.to_join, own, self.threads, genotypes=True),

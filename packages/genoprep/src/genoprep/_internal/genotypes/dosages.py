@@ -16,7 +16,12 @@ def pack(dosages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Float32 variants × people as bytes, and each variant's sums from before the rounding.
 
     The four sums are of the calls, their dosages in `UNIT`s, the squares of those, and the fractional ones.
+    `Calls` are packed already, and stay as they are.
     """
+    if not isinstance(dosages, np.ndarray):
+        ones, twos, missing = dosages.counts()
+        columns = dosages.n_people - missing, UNIT * (ones + 2 * twos), UNIT**2 * (ones + 4 * twos), 0 * ones
+        return dosages, np.column_stack(columns)
     if dosages.size < _SMALL:
         return pack_plain(dosages)
     from .dosage_kernels import pack_rows

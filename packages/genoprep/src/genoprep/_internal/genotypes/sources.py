@@ -45,9 +45,10 @@ class Source:
             variants = chunk.with_columns(haploid=0.0, problem=pl.lit(None, pl.String))
             yield Block(variants, np.empty((len(chunk), 0), np.float32))
 
-    def tasks(self, sites: Sites | None, *, packed: bool) -> Iterator[Task]:
+    def tasks(self, sites: Sites | None, *, packed: bool, calls: bool = False) -> Iterator[Task]:
         """Tasks whose blocks have a column for everyone in the cohort, and come with their bytes and sums."""
-        return (partial(self._decode, task, packed) for task in self.reader.tasks(sites, self._subset))
+        tasks = self.reader.call_tasks if calls and self._is_aligned else self.reader.tasks
+        return (partial(self._decode, task, packed) for task in tasks(sites, self._subset))
 
     def _decode(self, task: Task, packed: bool) -> Block:
         block = task()

@@ -17,13 +17,13 @@ from ..effects import to_ssf
 from ..genome.outcomes import KEPT, count_outcomes, report
 from ..genotypes.cohort import Cohort
 from ..genotypes.readers.base import Block, in_chunks
+from .association import associate
 from .inflation import PValues
 from .mixed.covariance import GENOME, GROUPS, RELATIVES
 from .mixed.model import MixedModel
 from .mixed.panel import FEWEST_VARIANTS, Panel, draw_panels
 from .mixed.structure import Structure
 from .null_model import NullModel
-from .regression import associate
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +50,10 @@ class Scan:
         return f"{kind} mixed model" if self.mixed else f"{kind} regression"
 
     def test(self, block: Block, maf: float) -> pl.DataFrame:
-        everyone = len(self.null.people) == block.dosages.shape[1]
-        dosages = block.dosages if everyone else block.dosages.take(self.null.people, 1)
-        with np.errstate(all="ignore"):
-            if self.mixed:
-                results = self.mixed.associate(block.variants, dosages, maf=maf)
-            else:
-                results = associate(self.null.regression, dosages, maf=maf)
+        if self.mixed:
+            results = self.mixed.associate(block.variants, block.dosages, self.null.people, maf=maf)
+        else:
+            results = associate(self.null.regression, block.dosages, self.null.people, maf=maf)
         return block.variants.drop("af").hstack(results)
 
     def record(self, tests: Iterable[pl.DataFrame], cohort: Cohort) -> Iterator[None]:
@@ -133,7 +130,7 @@ def fit_mixed_models(
     source, models = relatedness or cohort, {}
     ids = [cohort.samples["IID"][group[0].people] for group in alike.values()]
     places = [_places(own, source) for own in ids]
-    panels = draw_panels(source.blocks(packed=True), places, cohort.threads) if alike else []
+    panels = draw_panels(source.blocks(packed=True, calls=True), places, cohort.threads) if alike else []
     for group, own, panel in zip(alike.values(), ids, panels, strict=True):
         traits = ", ".join(null.trait for null in group)
         if not panel:
@@ -174,7 +171,8 @@ def scan_genome(cohort: Cohort, scans: Sequence[Scan], *, maf: float) -> None:
     """Test each variant against each trait, in one pass."""
     for scan in scans:
         log.info("%s: testing %s people by %s.", scan.null.trait, f"{len(scan.null.people):,}", scan.method)
-    tests = ordered_map(lambda block: [s.test(block, maf) for s in scans], cohort.blocks(), cohort.threads)
+    blocks = cohort.blocks(calls=True)
+    tests = ordered_map(lambda block: [scan.test(block, maf) for scan in scans], blocks, cohort.threads)
     records = [scan.record(own, cohort) for scan, own in zip(scans, _unzip(tests, len(scans)), strict=True)]
     for _ in zip_longest(*records):  # in turns, so that no trait's tests pile up
         pass

@@ -6,21 +6,17 @@ enough because the columns are made orthogonal first.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-import polars as pl
 from scipy.special import betaln, log_ndtr, stdtr
 
-_CHUNK_GENOTYPES = 2**19
 _MOST_PRODUCTS = 2**26
-_LEAST_UNEXPLAINED = 1e-4  # the share of a variant's variance that the covariates must leave
 _TOLERANCE = 2e-3  # Newton's method ends with a step that moves nobody's log odds by more
 _STEPS, _FIRTH_STEPS = 25, 100
-_RIDGE = 1e-7  # per person; keeps a fit solvable when all of a covariate's people lack the variant
+RIDGE = 1e-7  # per person; keeps a fit solvable when all of a covariate's people lack the variant
 
 MODELS = ("linear", "logistic", "firth")
-PROBLEMS = ("no_calls", "monomorphic", "low_maf", "collinear", "not_converged")
 
 
 class Design:
@@ -64,7 +60,7 @@ class Design:
             i, j = self._pairs
             matrices[:, i, j] = matrices[:, j, i] = weights @ self._products.T
         matrices[:, -1] = matrices[:, :, -1] = self.project(weights * genotypes, genotypes)
-        ridge = np.r_[np.full(self.width, _RIDGE * self.n_people), _RIDGE]
+        ridge = np.r_[np.full(self.width, RIDGE * self.n_people), RIDGE]
         return matrices + np.diag(ridge)
 
     def filled(self, genotypes: np.ndarray, called: np.ndarray) -> np.ndarray:
@@ -96,12 +92,31 @@ class Fit:
     model: np.ndarray  # indexes MODELS
 
 
+class Sums(NamedTuple):
+    """For each variant, over its `n` called people, with what the covariates explain among them taken out."""
+
+    n: np.ndarray
+    spread: np.ndarray  # the sum of the squared genotypes
+    products: np.ndarray  # of the genotypes with each of some columns
+    squares: np.ndarray  # of the first of those columns
+
+
 class Model(Protocol):
     @property
     def design(self) -> Design: ...
 
     def fit(self, dosages: np.ndarray, genotypes: np.ndarray, called: np.ndarray | None) -> Fit:
         """`genotypes` are the `dosages` without what the covariates explain. `called` is None if all are."""
+
+
+@runtime_checkable
+class ModelOfSums(Protocol):
+    """One that can test hard calls while they are packed."""
+
+    def columns(self) -> np.ndarray:
+        """People × columns, from which the covariates have been taken out."""
+
+    def fit_sums(self, sums: Sums) -> Fit: ...
 
 
 class LinearModel:
@@ -132,6 +147,16 @@ class LinearModel:
             coefficients = (covariances @ scores[:, :, None])[:, :, 0]
             beta, variance = coefficients[:, -1], covariances[:, -1, -1]
             unexplained = sums[:, -1] - np.vecdot(coefficients, scores)
+        return self._test(n, beta, variance, unexplained)
+
+    def columns(self) -> np.ndarray:
+        return self.trait[:, None]
+
+    def fit_sums(self, sums: Sums) -> Fit:
+        beta = sums.products[:, 0] / sums.spread
+        return self._test(sums.n, beta, 1 / sums.spread, sums.squares - beta**2 * sums.spread)
+
+    def _test(self, n: np.ndarray, beta: np.ndarray, variance: np.ndarray, unexplained: np.ndarray) -> Fit:
         freedom = n - self.design.width - 1
         error = np.sqrt(variance * np.maximum(unexplained, 1e-6 * n) / np.where(freedom > 0, freedom, np.nan))
         log_p = neg_log_10_p_of_t(beta / error, freedom)
@@ -166,8 +191,8 @@ class LogisticModel:
         for penalised in (False, True):
             rows = np.isnan(beta) if penalised else ~firth
             if rows.any():
-                own = None if called is None else _take(called, rows)
-                coefficients, variance[rows] = self._newton(_take(genotypes, rows), own, firth=penalised)
+                own = None if called is None else take_rows(called, rows)
+                coefficients, variance[rows] = self._newton(take_rows(genotypes, rows), own, firth=penalised)
                 beta[rows], firth[rows] = coefficients[:, -1], penalised
         n = self.sizes(len(genotypes), called)
         error = np.where(n > 0, np.sqrt(variance), np.nan)
@@ -211,61 +236,14 @@ class LogisticModel:
                 break
             change += log_odds
             active = active[going]
-            log_odds = _take(change, going)
-            genotypes = _take(genotypes, going)
-            called = None if called is None else _take(called, going)
+            log_odds = take_rows(change, going)
+            genotypes = take_rows(genotypes, going)
+            called = None if called is None else take_rows(called, going)
         coefficients[np.isnan(variance)] = np.nan
         return coefficients, variance
 
 
-def associate(model: Model, dosages: np.ndarray, *, maf: float = 0) -> pl.DataFrame:
-    """Test each row of float32 `dosages`. `status` is null for a variant with a result, else the reason."""
-    n_chunks = min(max(dosages.size // _CHUNK_GENOTYPES, 1), max(len(dosages), 1))
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        chunks = [_associate(model, chunk, maf) for chunk in np.array_split(dosages, n_chunks)]
-    table = pl.DataFrame({name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]})
-    return table.with_columns(
-        model=pl.Series([*MODELS, None]).gather(table["model"]),
-        status=pl.Series([*PROBLEMS, None]).gather(table["status"]),
-    )
-
-
-def _associate(model: Model, dosages: np.ndarray, maf: float) -> dict[str, np.ndarray]:
-    design, called = model.design, None
-    lowest = np.fmin.reduce(dosages, axis=1)
-    highest = np.fmax.reduce(dosages, axis=1)
-    means = dosages.mean(axis=1)
-    if np.isnan(means).any():
-        called = (dosages == dosages).astype(np.float32)
-        dosages = np.fmax(dosages, np.float32(0))
-        means = dosages.sum(axis=1) / called.sum(axis=1)
-    genotypes = dosages - means[:, None]
-    if called is not None:
-        genotypes *= called
-    spread = np.vecdot(genotypes, genotypes)
-    # Taking out what the covariates explain leaves the variant's coefficient as it is.
-    if design.width > 1:
-        genotypes -= genotypes @ design.columns.T / np.float32(design.n_people) @ design.columns
-    af = means.astype(np.float64) / 2
-    failed = [
-        np.isnan(lowest),
-        lowest == highest,
-        (np.minimum(af, 1 - af).round(7) <= maf) & (maf > 0),
-        np.vecdot(genotypes, genotypes) < _LEAST_UNEXPLAINED * spread,
-    ]
-    rows = ~np.any(failed, axis=0)
-    fit = model.fit(
-        _take(dosages, rows), _take(genotypes, rows), None if called is None else _take(called, rows)
-    )
-    results = {}
-    for name, values in vars(fit).items():
-        results[name] = np.full(len(rows), -1 if name == "model" else np.nan)
-        results[name][rows] = values
-    failed.append(~np.isfinite(results["neg_log_10_p_value"]))
-    return results | {"af": af, "status": np.select(failed, list(range(len(PROBLEMS))), -1)}
-
-
-def _take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def take_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return array if rows.all() else array[rows]
 
 

@@ -147,6 +147,10 @@ class Reader(ABC):
         `people` are ascending indices into `samples`. A block has about `BLOCK_GENOTYPES` dosages.
         """
 
+    def call_tasks(self, sites: Sites | None = None, people: np.ndarray | None = None) -> Iterator[Task]:
+        """As `tasks`, but a file of two bits a call may give larger blocks, with `Calls` as dosages."""
+        return self.tasks(sites, people)
+
     @property
     def n_records(self) -> int | None:
         """The number of records, if it is known without reading them."""

@@ -6,12 +6,14 @@ A binary trait enters as the Pearson residuals of its logistic regression, so ef
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from scipy.special import expit, log_ndtr, ndtri_exp
 
-from ..regression import MODELS, Design, Fit, LinearModel, LogisticModel, associate, neg_log_10_p_of_t
+from ..association import associate
+from ..regression import MODELS, Design, Fit, LinearModel, LogisticModel, Sums, neg_log_10_p_of_t
 from . import saddlepoint
 from .covariance import NOISE, Covariance
 from .panel import Panel
@@ -58,12 +60,16 @@ class MixedModel:
     def is_plain(self) -> bool:
         return not self.variances[:NOISE].any()
 
-    def associate(self, variants: pl.DataFrame, dosages: np.ndarray, *, maf: float) -> pl.DataFrame:
-        """As `regression.associate`, with each variant's region left out of the model."""
-        regions = self.regions.of(variants)
-        starts = np.flatnonzero(np.diff(regions)) + 1
-        runs = zip(regions[np.r_[0, starts]], np.split(dosages, starts), strict=True)
-        return pl.concat(associate(_Without(self, region), own, maf=maf) for region, own in runs)
+    def associate(
+        self, variants: pl.DataFrame, dosages: np.ndarray, people: np.ndarray | None = None, *, maf: float
+    ) -> pl.DataFrame:
+        """As `association.associate`, with each variant's region left out of the model."""
+        regions, without = (
+            self.regions.of(variants),
+            _Linear if isinstance(self.null, LinearModel) else _Logistic,
+        )
+        runs = pairwise([0, *np.flatnonzero(np.diff(regions)) + 1, len(regions)])
+        return pl.concat(associate(without(self, regions[i]), dosages[i:j], people, maf=maf) for i, j in runs)
 
 
 @dataclass(frozen=True)
@@ -77,26 +83,46 @@ class _Without:
     def design(self) -> Design:
         return self.model.null.design
 
+    def _effects(self, spread: np.ndarray, scores: np.ndarray, shared: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The effects and gᵀPg, from gᵀg, gᵀPy and g's products with the directions."""
+        left = np.maximum(spread - np.vecdot(shared, shared), 1e-5 * spread).astype(np.float64)
+        return scores * self.model.noise / left, left / self.model.noise
+
+
+class _Linear(_Without):
+    def columns(self) -> np.ndarray:
+        return np.column_stack([self.model.residuals[self.region], self.model.directions(self.region)])
+
     def fit(self, dosages: np.ndarray, genotypes: np.ndarray, called: np.ndarray | None) -> Fit:
         model = self.model
         if called is not None:
             genotypes = self.design.filled(genotypes, called)
-        if isinstance(model.null, LogisticModel):
-            genotypes = genotypes * model.weights
+        scores, shared = genotypes @ model.residuals[self.region], genotypes @ model.directions(self.region)
+        n = model.null.sizes(len(genotypes), called)
+        return self._test(n, *self._effects(np.vecdot(genotypes, genotypes), scores, shared))
+
+    def fit_sums(self, sums: Sums) -> Fit:
+        return self._test(sums.n, *self._effects(sums.spread, sums.products[:, 0], sums.products[:, 1:]))
+
+    def _test(self, n: np.ndarray, beta: np.ndarray, information: np.ndarray) -> Fit:
+        model, squares = self.model, self.model.squares[self.region]
+        freedom = np.where(n > model.width + 1, self.design.n_people - model.width - 1, np.nan)
+        unexplained = np.maximum(squares - beta**2 * information, 1e-3 * squares)
+        error = np.sqrt(unexplained * model.dispersion * (1 + 1 / freedom) / information)
+        log_p, kind = neg_log_10_p_of_t(beta / error, freedom), MODELS.index("linear")
+        return Fit(beta * model.unit, error * model.unit, log_p, n, np.full(len(n), kind))
+
+
+class _Logistic(_Without):
+    def fit(self, dosages: np.ndarray, genotypes: np.ndarray, called: np.ndarray | None) -> Fit:
+        model = self.model
+        if called is not None:
+            genotypes = self.design.filled(genotypes, called)
+        genotypes = genotypes * model.weights
         covariates, shared = genotypes @ model.covariates, genotypes @ model.directions(self.region)
         spread = np.vecdot(genotypes, genotypes) - np.vecdot(covariates, covariates)
-        information = (
-            np.maximum(spread - np.vecdot(shared, shared), 1e-5 * spread).astype(np.float64) / model.noise
-        )
-        beta = genotypes @ model.residuals[self.region] / information
+        beta, information = self._effects(spread, genotypes @ model.residuals[self.region], shared)
         n, squares = model.null.sizes(len(genotypes), called), model.squares[self.region]
-        if isinstance(model.null, LinearModel):
-            freedom = np.where(n > model.width + 1, self.design.n_people - model.width - 1, np.nan)
-            unexplained = np.maximum(squares - beta**2 * information, 1e-3 * squares)
-            error = np.sqrt(unexplained * model.dispersion * (1 + 1 / freedom) / information)
-            log_p, kind = neg_log_10_p_of_t(beta / error, freedom), MODELS.index("linear")
-            return Fit(beta * model.unit, error * model.unit, log_p, n, np.full(len(n), kind))
-
         error = np.where(n > 0, np.sqrt(squares * model.dispersion / information), np.nan) * model.unit
         beta *= model.unit
         log_p = log_ndtr(-abs(beta / error)) + np.log(2)
@@ -116,7 +142,7 @@ def _effective_noise(covariance: Covariance) -> float:
     panel, (n_regions, n_each) = covariance.panel, _GAUGES
     regions = list(dict.fromkeys(panel.region[: 10 * n_regions]))[:n_regions]  # a panel's order is random
     rows = np.concatenate([np.flatnonzero(panel.region == region)[:n_each] for region in regions])
-    calls = panel.calls(rows).T
+    calls = np.asarray(panel.calls[rows]).T
     gauges = covariance.adjusted((calls - calls.mean(axis=0)) / panel.sd[rows] * covariance.weights)
     parts = [(covariance.approximate(region), gauges[:, panel.region[rows] == region]) for region in regions]
     noise = covariance.rough_noise

@@ -3,72 +3,59 @@
 That matrix, K, is ZᵀZ / m for m standardised variants Z. It is never formed, only multiplied by.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from ...base.stored import MISSING, SCALE
 from ...base.threads import ordered_map
+from ...compute.calls import ROWS, Calls, Weights
 from ...genotypes.readers.base import Block
 from .regions import Regions
-
-T = TypeVar("T")
 
 FEWEST_VARIANTS = 200
 _GENOTYPES, _VARIANTS = 300_000_000, (10_000, 50_000)  # the size of a panel, and its bounds in variants
 _LEAST_MAF, _MOST_MISSING = 0.02, 0.3
 _NOT_AUTOSOMAL = ["X", "Y", "XY", "MT", "Z", "W"]
-_CHUNK_GENOTYPES, _CHUNK_ROWS = 2**22, (32, 512)
-_SHIFTS = np.arange(0, 8, 2, dtype=np.uint8)
-# The four calls of each byte, as one item, so that a single look-up unpacks them.
-_CALLS = (np.arange(256)[:, None] >> _SHIFTS & 3).astype(np.float32).view(np.complex128)[:, 0]
 
 
 @dataclass(frozen=True)
 class Panel:
-    codes: np.ndarray  # variants × people / 4: counts of the minor allele
+    calls: Calls  # counts of the minor allele, none missing
     sd: np.ndarray
     region: np.ndarray  # of each variant
     regions: Regions
-    n_people: int
     threads: int
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return len(self.calls)
 
-    def calls(self, rows: slice | np.ndarray) -> np.ndarray:
-        return _CALLS.take(self.codes[rows], mode="clip").view(np.float32)[:, : self.n_people]
+    @property
+    def n_people(self) -> int:
+        return self.calls.n_people
 
     def filter(self, rows: np.ndarray) -> "Panel":
-        return replace(self, codes=self.codes[rows], sd=self.sd[rows], region=self.region[rows])
-
-    def map(self, function: Callable[[slice, np.ndarray], T]) -> Iterator[T]:
-        """`function(rows, calls)` for consecutive rows."""
-        step = int(np.clip(_CHUNK_GENOTYPES // self.n_people, *_CHUNK_ROWS))
-        parts = (slice(start, start + step) for start in range(0, len(self), step))
-        return ordered_map(lambda rows: function(rows, self.calls(rows)), parts, self.threads)
+        return replace(self, calls=self.calls[rows], sd=self.sd[rows], region=self.region[rows])
 
     def times(self, vectors: np.ndarray, kept: np.ndarray | None = None) -> np.ndarray:
         """K times `vectors`, people × columns; or for each, the K of the regions that `kept` marks."""
         kept = self.regions.kept[:, -1:] if kept is None else kept
         sizes = np.bincount(self.region, minlength=self.regions.count) @ kept
         shares = (kept / sizes.clip(1)).astype(np.float32)
-        vectors = _centred(vectors)
+        by_variant = self._product(lambda i, j: self.calls[i:j], len(self), _centred(vectors))
+        by_variant *= shares[self.region] / self.sd[:, None] ** 2
+        return _centred(self._product(self.calls.transposed, self.n_people, by_variant))
 
-        def product(rows: slice, calls: np.ndarray) -> np.ndarray:
-            return calls.T @ (calls @ vectors * shares[self.region[rows]] / self.sd[rows, None] ** 2)
-
-        total = np.zeros_like(vectors)
-        for part in self.map(product):
-            total += part
-        return _centred(total)
+    def _product(self, rows: Callable[[int, int], Calls], n_rows: int, vectors: np.ndarray) -> np.ndarray:
+        weights, starts = Weights(vectors), range(0, max(n_rows, 1), ROWS)
+        parts = ordered_map(lambda start: rows(start, start + ROWS).times(weights), starts, self.threads)
+        return np.vstack(list(parts))
 
 
 def draw_panels(blocks: Iterable[Block], samples: Sequence[np.ndarray], threads: int) -> list[Panel | None]:
-    """From stored dosages, a panel for each of `samples`, the columns to use. None if too few variants suit.
+    """From packed dosages, a panel for each of `samples`, the columns to use. None if too few variants suit.
 
     A variant's lot depends only on its position, so neither the format nor the order of the files matters.
     """
@@ -104,7 +91,9 @@ class _Draw:
         if not (regions := Regions.among(chosen.variants)):
             return None
         sd = chosen.variants["sd"].to_numpy().astype(np.float32)
-        return Panel(chosen.dosages, sd, regions.of(chosen.variants), regions, len(self._people), threads)
+        return Panel(
+            Calls(chosen.dosages, len(self._people)), sd, regions.of(chosen.variants), regions, threads
+        )
 
 
 def _lots(positions: np.ndarray) -> np.ndarray:
@@ -123,27 +112,24 @@ def _best(drawn: list[Block], size: int) -> Block:
 
 
 def _packed(block: Block, people: np.ndarray) -> Block:
-    """The variants that are common and mostly called, with their `sd`. Dosages are rounded."""
-    stored = block.dosages.take(people, axis=1)
-    missing = stored == MISSING
-    calls = np.zeros((len(stored), -(-len(people) // 4) * 4), np.uint8)
-    own = calls[:, : len(people)]
-    np.add(stored > SCALE // 2, stored > 3 * SCALE // 2, out=own, dtype=np.uint8)
-    n_missing = _count(missing)
-    means = (own.sum(axis=1, dtype=np.int32) - 2 * n_missing) / (len(people) - n_missing).clip(1)
-    if n_missing.any():
-        np.copyto(own, means.round().astype(np.uint8)[:, None], where=missing)
-    own[means > 1] = 2 - own[means > 1]
-    ones, twos = _count(own == 1) / len(people), _count(own == 2) / len(people)
+    """The variants that are common and mostly called, with their `sd` and their words of `Calls`.
+
+    Dosages are rounded, and so is the mean that stands for a missing one.
+    """
+    if isinstance(block.dosages, Calls):
+        calls = block.dosages.of_people(people)
+    else:
+        stored = block.dosages.take(people, axis=1)
+        steps = (stored > step for step in (SCALE // 2, 3 * SCALE // 2, MISSING - 1))
+        calls = Calls.pack(np.sum(list(steps), axis=0, dtype=np.uint8))
+    ones, twos, n_missing = calls.counts()
+    means = (ones + 2 * twos) / (len(people) - n_missing).clip(1)
+    codes = np.column_stack(np.broadcast_arrays(0, 1, 2, means.round()))
+    calls = calls.recoded(np.where(means[:, None] > 1, 2 - codes, codes))
+    ones, twos, _ = calls.counts() / len(people)
     variance = ones + 4 * twos - (ones + 2 * twos) ** 2
     suits = (variance >= 2 * _LEAST_MAF * (1 - _LEAST_MAF)) & (n_missing <= _MOST_MISSING * len(people))
-    words = calls[suits].view("<u4")
-    codes = (words | words >> 6 | words >> 12 | words >> 18).astype(np.uint8)
-    return Block(block.variants.with_columns(sd=np.sqrt(variance.clip(0))).filter(suits), codes)
-
-
-def _count(marks: np.ndarray) -> np.ndarray:
-    return np.bitwise_count(np.packbits(marks, axis=1)).sum(axis=1, dtype=np.int64)
+    return Block(block.variants.with_columns(sd=np.sqrt(variance.clip(0))).filter(suits), calls.words[suits])
 
 
 def _centred(vectors: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from ...base.threads import ordered_map
 from .panel import Panel
 
 MANY_PEOPLE = 8000  # beyond this, rough sums are precise enough
-_SKETCH_ROWS = 1024
+_SKETCH_ROWS, _SKETCH_STEP = 1024, 16
 _MOST_AXES, _LEADING, _WIDE_BASIS = 10, 32, 512
 _FEW_DIMENSIONS = 2000  # independent variants
 _DISTINCT, _SHARED = 3, 0.6  # in units of an eigenvalue, and of its square
@@ -70,9 +70,14 @@ def _sketch(panel: Panel) -> np.ndarray:
     size = min(len(panel), _SKETCH_ROWS if panel.n_people <= MANY_PEOPLE else _SKETCH_ROWS // 2)
     weights = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), len(panel)) / panel.sd
     sketch = np.zeros((size, panel.n_people), np.float32)
-    for rows, terms in panel.map(lambda rows, calls: (rows, calls * weights[rows, None])):
-        for row, term in enumerate(terms, rows.start):
-            sketch[row % size] += term
+
+    def add(first: int) -> None:
+        for start in range(first, len(panel), size):
+            rows = slice(start, start + min(_SKETCH_STEP, size - first))
+            terms = panel.calls[rows].unpack(np.arange(4, dtype=np.float32))
+            sketch[first : first + len(terms)] += terms * weights[rows, None]
+
+    list(ordered_map(add, range(0, size, _SKETCH_STEP), panel.threads))
     sketch -= sketch.mean(axis=1, keepdims=True)
     return sketch
 

@@ -1,20 +1,28 @@
 """PLINK 1 binary genotypes, through bed-reader."""
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from ....base.errors import InputError
-from ..base import ReadOptions
+from ....genome.sites import Sites
+from ..base import ReadOptions, Task
 from .fileset import Fileset
+
+if TYPE_CHECKING:
+    from ....compute.calls import Calls
 
 _MAGIC = b"\x6c\x1b\x01"
 _HETEROZYGOUS = 0b10
 _PROBED_VARIANTS = 1024
 _TOO_UNLIKELY = 1e-5
 _LARGE = 2**22  # genotypes
+_PACKED_GENOTYPES, _PACKED_ROWS = 2**25, (256, 2**14)  # in a block of `Calls`
 _DOSAGES_OF_BYTE = np.array([2, np.nan, 1, 0], np.float32)[np.arange(256)[:, None] >> [0, 2, 4, 6] & 3]
 
 
@@ -75,6 +83,26 @@ class BedReader(Fileset):
                     f"{self.samples['IID'][-1]!r}, it has only padding. {cure}",
                 )
 
+    def call_tasks(self, sites: Sites | None = None, people: np.ndarray | None = None) -> Iterator[Task]:
+        people, male = self._chosen(people)
+        size = int(np.clip(_PACKED_GENOTYPES // len(self.samples), *_PACKED_ROWS))
+        for chunk in self.table.chunks(sites, self.chromosome):
+            for rows in chunk.iter_slices(size):
+                # Such records would be unpacked later, and so all at once.
+                is_odd = rows["chrom"].is_in(["X", "Y", "MT"]).any() or (rows["alt"] == "*").any()
+                if is_odd or self.n_records * len(people) < _LARGE:
+                    yield from self._tasks(rows, people, male)
+                else:
+                    yield partial(self._block, self._calls, rows, people, male)
+
+    def _calls(self, rows: pl.DataFrame, people: np.ndarray) -> "Calls":
+        from ....compute.calls import Calls
+
+        packed = self._read(rows["record"].to_numpy().astype(np.intp))
+        if self._width % 8:
+            packed = np.pad(packed, ((0, 0), (0, -self._width % 8)))
+        return Calls(packed.view("<i8"), len(self.samples)).of_people(people).recoded(np.array([2, 3, 1, 0]))
+
     def _dosages(self, rows: pl.DataFrame, people: np.ndarray) -> np.ndarray:
         records = rows["record"].to_numpy().astype(np.intp)
         if len(people) == len(self.samples) and self.n_records * len(people) >= _LARGE:
@@ -98,6 +126,10 @@ class BedReader(Fileset):
 
     def _look_up(self, records: np.ndarray) -> np.ndarray:
         """The fast path, for all people: four dosages a byte from a table, with the GIL released."""
+        dosages = _DOSAGES_OF_BYTE.take(self._read(records), axis=0, mode="wrap").reshape(len(records), -1)
+        return np.ascontiguousarray(dosages[:, : len(self.samples)])
+
+    def _read(self, records: np.ndarray) -> np.ndarray:
         packed = np.empty((len(records), self._width), np.uint8)
         runs = [0, *(np.flatnonzero(np.diff(records) != 1) + 1).tolist(), len(records)]
         with self.path.open("rb") as handle:
@@ -105,5 +137,4 @@ class BedReader(Fileset):
                 handle.seek(len(_MAGIC) + int(records[first]) * self._width)
                 if handle.readinto(packed[first:stop].data) < packed[first:stop].size:
                     raise InputError(self.path, "has shrunk since it was opened. Copy or make it again.")
-        dosages = _DOSAGES_OF_BYTE.take(packed, axis=0, mode="wrap").reshape(len(records), -1)
-        return np.ascontiguousarray(dosages[:, : len(self.samples)])
+        return packed

@@ -1,9 +1,10 @@
 """What .bed and .pgen have in common: a table of people, a table of variants and no stored ploidy."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -52,11 +53,18 @@ class Fileset(Reader):
             yield rows.select(VARIANT_SCHEMA.names())
 
     def tasks(self, sites: Sites | None = None, people: np.ndarray | None = None) -> Iterator[Task]:
-        people = np.arange(len(self.samples)) if people is None else people
-        male = self.options.with_sexes(self.samples)["sex"].eq_missing(1).to_numpy()[people]
+        people, male = self._chosen(people)
         for chunk in self.table.chunks(sites, self.chromosome):
-            for rows in chunk.iter_slices(block_rows(len(people))):
-                yield partial(self._block, rows, people, male)
+            yield from self._tasks(chunk, people, male)
+
+    def _chosen(self, people: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The people to read, and whether each is male."""
+        people = np.arange(len(self.samples)) if people is None else people
+        return people, self.options.with_sexes(self.samples)["sex"].eq_missing(1).to_numpy()[people]
+
+    def _tasks(self, chunk: pl.DataFrame, people: np.ndarray, male: np.ndarray) -> Iterator[Task]:
+        for rows in chunk.iter_slices(block_rows(len(people))):
+            yield partial(self._block, self._dosages, rows, people, male)
 
     def _companion(self, endings: Sequence[str]) -> Path:
         found = find_beside(self.path, *endings)
@@ -65,8 +73,10 @@ class Fileset(Reader):
             raise InputError(self.path, f"has no {name} beside it. Keep a fileset's three files together.")
         return found
 
-    def _block(self, rows: pl.DataFrame, people: np.ndarray, male: np.ndarray) -> Block:
-        dosages = self._dosages(rows, people) if len(people) else np.empty((len(rows), 0), np.float32)
+    def _block(
+        self, read: Callable[..., Any], rows: pl.DataFrame, people: np.ndarray, male: np.ndarray
+    ) -> Block:
+        dosages = read(rows, people) if len(people) else np.empty((len(rows), 0), np.float32)
         problems: list[str | None] = [None] * len(rows)
         for row in np.flatnonzero((rows["alt"] == NO_ALLELE).to_numpy()).tolist():
             unnamed = 2 - dosages[row] if rows["only_alt"][row] else dosages[row]
