@@ -11,7 +11,7 @@ from patch_sets import write_patch_set
 from stores import linked_dosages, write_store
 from vader_core import Dataset, UserError
 from vader_core._internal.data import columns as by_variant
-from vader_core._internal.data.columns import count_calls, fit_standardisation, weighted_sums
+from vader_core._internal.data.columns import fit_standardisation, weighted_sums
 from vader_core._internal.data.dataset import select_variants
 from vader_core._internal.models.baselines import ld
 
@@ -38,9 +38,6 @@ def test_passes_by_variant_equal_plain_numpy(folder):
     np.testing.assert_allclose(training.sd, chosen.std(axis=0).filled(0))
     filled = np.where(np.isnan(dosages), training.mean, dosages)
     np.testing.assert_allclose(weighted_sums(data, weights, training.mean, np.arange(40)), filled @ weights)
-    assert (
-        count_calls(data, weights > 0).tolist() == np.isfinite(dosages[:, weights > 0]).sum(axis=1).tolist()
-    )
 
 
 def test_a_store_is_put_in_genome_order_and_patches(tmp_path):
@@ -55,7 +52,6 @@ def test_a_variant_that_a_store_lacks_is_missing(tmp_path):
     data = Dataset.open(write_store(tmp_path / "store", np.array([[0, 1], [2, 2]])))
     data = select_variants(data, pl.DataFrame({"variant": ["1:1001:A:G", "1:1:G:A"], "patch": "1:1-250000"}))
     assert data.dosages[:].tolist() == [[127, 255], [254, 255]]
-    assert count_calls(data, np.ones(2, bool)).tolist() == [1, 1]
 
 
 @pytest.mark.parametrize(("name", "message"), [("dosages.npy", "cut off"), ("variants.tsv", "call for")])

@@ -55,6 +55,7 @@ def qc(
         tally = None if samples is None else SampleTally(cohort, call_rate)
         for rows in check_variants(cohort, Criteria(maf, info, call_rate, hwe, hwe_deficit), tally):
             result.append(rows)
+        result.finish()  # before the people's table lands
         if tally:
             people.write(tally.table(), {})
     return result.table()

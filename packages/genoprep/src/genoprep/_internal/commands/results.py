@@ -72,8 +72,12 @@ class Output:
             self.typed(rows).write_ipc(self._pieces[-1], compression="lz4")
 
     def finish(self) -> None:
-        if self.path and self.is_parquet:
+        """Write what is left, so that nothing but the renaming can still fail."""
+        while self._handles:
+            self._handles.popitem()[1].close()
+        if self.path and self._pieces:
             pl.scan_ipc(self._pieces, glob=False).sink_parquet(self.path)
+            self._pieces.clear()
 
     def _append(self, rows: pl.DataFrame, path: Path, *, header: bool = True) -> None:
         if is_first := path not in self._handles:

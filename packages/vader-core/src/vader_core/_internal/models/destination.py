@@ -9,7 +9,7 @@ from pathlib import Path
 from ..base.errors import UserError
 from ..base.outputs import kinds
 from ..base.outputs.manifest import MANIFEST, read_manifest
-from ..base.outputs.scratch import publish, sole_use
+from ..base.outputs.scratch import publish, sole_use, sweep
 from ..base.outputs.staging import check_folder, check_output, staged
 from ..network.world import World
 from .checkpoints import EPOCHS, REGRESSION, SEARCH, saved_steps
@@ -39,6 +39,7 @@ class Destination:
                 "that version 0.1.0 left, delete it."
             )
         if self.is_finished:
+            sweep(self.folder)
             return
         self._check_output()
         steps = saved_steps(self.folder)

@@ -54,11 +54,16 @@ def sole_use(work: Path) -> Iterator[None]:
         yield
 
 
-def publish(built: Path, target: Path) -> None:
-    """Flush the file or folder `built` to disk and rename it to `target`, replacing what is there."""
+def flush(built: Path) -> None:
+    """Have the file or folder on disk. That may take long, and is where a network's disk says it is full."""
     for file in [built] if built.is_file() else filter(Path.is_file, built.rglob("*")):
         with file.open("rb+") as handle:
             os.fsync(handle.fileno())
+
+
+def publish(built: Path, target: Path) -> None:
+    """`flush` the file or folder `built` and rename it to `target`, replacing what is there."""
+    flush(built)
     if not target.is_dir():
         built.replace(target)
         return
@@ -67,13 +72,23 @@ def publish(built: Path, target: Path) -> None:
         built.rename(target)
 
 
-def sweep(near: Path) -> None:
-    """Remove the scratch folders that killed commands left for `near`."""
+def sweep(near: Path) -> bool:
+    """Remove the scratch folders that killed commands left for `near`. Returns whether there were any."""
+    swept = False
     for folder in _scratch_folders(near):
         with suppress(OSError):  # it is another user's, or another process is sweeping too
             if _is_abandoned(folder):
                 _remove(folder)
                 log.info("Removed %s, which a killed command had left.", folder.name)
+                swept = True
+    return swept
+
+
+def delete(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
 
 
 def sweep_inside(folder: Path) -> None:
@@ -112,8 +127,5 @@ def _remove(scratch: Path) -> None:
         old.rename(scratch / "discarded" if target.exists() else target)  # half deleted, it must not return
     # The lease goes last, so that after a kill in here the rest is still swept.
     for path in sorted(scratch.iterdir(), key=lambda path: path.name == _LEASE):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+        delete(path)
     scratch.rmdir()

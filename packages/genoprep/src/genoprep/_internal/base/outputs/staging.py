@@ -16,7 +16,7 @@ from ..sources import StrPath
 from . import kinds
 from .manifest import MANIFEST, stem
 from .recognition import File, Folder, Kind
-from .scratch import publish, scratch_folder, sweep, sweep_inside, undecided
+from .scratch import delete, flush, publish, scratch_folder, sweep, sweep_inside, undecided
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,9 @@ def claim(writes: Kind, arguments: Mapping[str, Any], inputs: Iterable[Path]) ->
     output = Path(arguments["output"])
     token = _call.set(_Call(writes, arguments, [path for name in inputs for path in _read_for(name)]))
     try:
-        sweep(output)
+        if sweep(output) and not os.path.lexists(output):
+            for side in check_output(output, force=True):  # the kill came while the files were landing
+                delete(side)
         for folder in undecided(output):
             log.warning("%s may belong to a command that still runs. If it does not, delete it.", folder)
         if not arguments.get("resume"):
@@ -72,13 +74,19 @@ def staged(output: StrPath, *, force: bool) -> Iterator[Path]:
             built = scratch / "output"
             built.mkdir()
         yield built
+        written = set(scratch.glob(f"{escape(stem(output))}.*")) - {built}
+        # Tables first: a figure with none beside it might be the user's own.
+        in_order = sorted(written, key=lambda path: (path.suffix != ".tsv", path))
+        sides = {output.with_name(path.name): path for path in in_order}
+        for path in [*written, built]:
+            flush(path)
         earlier = check_output(output, force=force)  # anything may have come since the start
-        written = scratch.glob(f"{escape(stem(output))}.*")
-        sides = {output.with_name(path.name): path for path in written if path != built}
-        for target, path in (sides | {output: built}).items():
-            publish(path, target)
         for stale in set(earlier) - {output, *sides}:
             stale.unlink()
+        if sides:
+            output.unlink(missing_ok=True)  # it must never be seen with the side files of another
+        for target, path in (sides | {output: built}).items():
+            publish(path, target)
 
 
 def check_output(output: Path, *, force: bool) -> list[Path]:
