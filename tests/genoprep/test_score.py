@@ -14,7 +14,7 @@ from genoprep._internal.cli import main
 from genoprep._internal.genotypes import cohort as cohort_module
 from genoprep._internal.genotypes.cohort import Cohort
 from genoprep._internal.genotypes.readers import base
-from genoprep._internal.scoring import weights as weights_module
+from genoprep._internal.scoring import shelf
 from peers import peer
 from raw_data import rows_of, write_raw
 from scoring_files import catalog_table, write_catalog
@@ -124,7 +124,7 @@ def test_many_files_take_one_pass_and_little_memory(score, tmp_path, monkeypatch
     passes, blocks = [], Cohort.blocks
     monkeypatch.setattr(Cohort, "blocks", lambda *args, **keys: passes.append(1) or blocks(*args, **keys))
     monkeypatch.setattr(base, "BLOCK_GENOTYPES", 200)
-    monkeypatch.setattr(weights_module, "_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(shelf, "_BYTES_IN_MEMORY", 0)
     (tmp_path / "other").mkdir()
     parts = {"a.txt": slice(40), "b.txt": slice(20, 60), "other/a.txt": slice(1, 60, 2)}
     files = [write_catalog(tmp_path / name, TABLE[rows]) for name, rows in parts.items()]

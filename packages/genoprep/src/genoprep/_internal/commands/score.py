@@ -15,7 +15,8 @@ from ..matching import Ambiguous
 from ..scoring.fit import Fitter
 from ..scoring.records import Matching
 from ..scoring.scorer import Scorer
-from ..scoring.weights import Shelf, read_scores
+from ..scoring.shelf import Shelf
+from ..scoring.weights import read_scores
 from ..selection.defaults import MIN_COVERAGE
 from .results import open_result
 

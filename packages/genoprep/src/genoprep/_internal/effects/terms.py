@@ -1,7 +1,12 @@
 """The rows of a score as terms: a weight for each number of effect alleles, and a share of the variance."""
 
+from collections.abc import Collection
+
+import numpy as np
 import polars as pl
 
+from ..genome.sites import shares_site
+from ..genome.tables import mask
 from .cells import Cells, as_labels, as_numbers
 from .fields import DOSAGE_WEIGHTS
 from .layout import Layout
@@ -52,16 +57,25 @@ def as_terms(variants: pl.DataFrame) -> pl.DataFrame:
 
     A row counts towards the whole score whatever its `status`, unless it is another's, or a mere repeat.
     """
-    if BY_COPIES[0] not in variants:
-        variants = variants.with_columns((n * col("beta")).alias(name) for n, name in enumerate(BY_COPIES))
-    variants = variants.with_columns(pl.when(col(name).is_finite()).then(name) for name in BY_COPIES)
+    variants = variants.with_columns(by_copies(variants.columns))
     # An interaction or a haplotype may have a weight and nothing else to tell it by.
     unnamed = col("id").is_null() & col("pos").is_null()
     is_first = pl.struct("id", "chrom", "pos", "ref", "alt", *BY_COPIES).hash().is_first_distinct()
+    doubtful = np.flatnonzero(
+        shares_site(variants) | mask(variants, col("chrom").is_null() | col("pos").is_null())
+    )
+    is_new = np.ones(len(variants), bool)
+    is_new[doubtful] = mask(variants[doubtful], is_first | unnamed)
     return variants.with_columns(
         frequency=pl.coalesce("af", col("^group_af$")),
-        counts=(is_first | unnamed) & ~col("status").is_in([OTHER_TRAIT, OTHER_TEST]).fill_null(False),
+        counts=~col("status").is_in([OTHER_TRAIT, OTHER_TEST]).fill_null(False) & pl.Series(is_new),
     )
+
+
+def by_copies(columns: Collection[str]) -> list[pl.Expr]:
+    """`BY_COPIES` of a table that has these `columns`: its own, or from `beta`. Null unless finite."""
+    weights = {name: col(name) if name in columns else n * col("beta") for n, name in enumerate(BY_COPIES)}
+    return [pl.when(weight.is_finite()).then(weight).alias(name) for name, weight in weights.items()]
 
 
 def expected_weight(frequency: pl.Expr, power: int = 1) -> pl.Expr:
@@ -75,7 +89,9 @@ def variance_shares(terms: pl.DataFrame) -> pl.Series:
 
     One with no frequency is as heterozygous as the others on average, and one with no weight has their mean.
     """
-    known = col("frequency").clip(_RAREST, 1 - _RAREST)
+    known = (col("frequency") if terms["frequency"].count() else pl.lit(None, pl.Float64)).clip(
+        _RAREST, 1 - _RAREST
+    )
     relative = pl.when(known.is_null()).then((4 * known * (1 - known)).mean()).fill_null(1)
     frequency = known.fill_null(0.5)
     variance = (expected_weight(frequency, 2) - expected_weight(frequency) ** 2) * relative

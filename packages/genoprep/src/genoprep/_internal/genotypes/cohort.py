@@ -1,7 +1,7 @@
 """The genotype files of one cohort, read as one: people aligned, positions lifted, statistics added."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from functools import cached_property
 from itertools import chain
@@ -23,7 +23,7 @@ from ..compute.arrays import write_rows
 from ..genome.builds import outside_par
 from ..genome.outcomes import count_outcomes
 from ..genome.sites import Sites
-from ..genome.tables import add_problems
+from ..genome.tables import add_problems, with_problem
 from ..genome.variants import HUMAN_CODES, is_human, name_chromosomes, other_af, variant_name
 from .counts import on_sex_chromosomes
 from .dosages import pack, swap_alleles
@@ -32,7 +32,7 @@ from .joining.windows import join, sources_to_join
 from .overlaps import IS_BLOCK
 from .quality import FAILED_FILTER, REFERENCE_BLOCK, UNPLACED, mark_shared_sites, with_statistics
 from .readers import find_files, open_readers
-from .readers.base import BLOCK_SCHEMA, Block, ReadOptions, total_records
+from .readers.base import BLOCK_SCHEMA, VARIANT_SCHEMA, Block, ReadOptions, total_records
 from .samples import join_samples, read_sexes
 from .sources import Source
 from .split_records import rejoin_split
@@ -162,7 +162,7 @@ class Cohort:
 
     def variants(self, sites: Sites | None = None) -> Iterator[pl.DataFrame]:
         """The variants at `sites`, in chunks, without their genotypes. Duplicates are not marked."""
-        own = self._before_lifting(sites)
+        own = self.before_lifting(sites)
         listings = (source.listing(own) for source in self._unjoined)
         for block in chain(*listings, join(self.to_join, own, self.threads, genotypes=False)):
             yield self._place(block.variants.drop("haploid"))
@@ -172,6 +172,11 @@ class Cohort:
         empty = self._place(BLOCK_SCHEMA.to_frame().drop("haploid"))
         return mark_shared_sites(pl.concat([empty, *self.variants(sites)]))
 
+    def listed(self, chunks: Iterable[pl.DataFrame], extra: Mapping[str, pl.DataType]) -> pl.DataFrame:
+        """As `list_variants`, from readers' tables that have `extra` columns."""
+        chunks = chain([pl.DataFrame(schema={**VARIANT_SCHEMA, **extra})], chunks)
+        return mark_shared_sites(pl.concat(self._place(with_problem(chunk)) for chunk in chunks))
+
     def blocks(
         self, sites: Sites | None = None, *, packed: bool = False, calls: bool = False
     ) -> Iterator[Block]:
@@ -179,7 +184,7 @@ class Cohort:
 
         With `calls`, the dosages of a block may be `Calls` instead, where the file holds them so.
         """
-        own = self._before_lifting(sites)
+        own = self.before_lifting(sites)
         tasks = (task for source in self._unjoined for task in source.tasks(own, packed=packed, calls=calls))
         blocks = chain(
             rejoin_split(ordered_map(call, tasks, self.threads)),
@@ -203,7 +208,7 @@ class Cohort:
 
     def records(self, source: Source, sites: Sites) -> Iterator[Block]:
         """As packed `blocks`, for one file's own records and people, with nothing joined or inferred."""
-        for batch in _batches(source.blocks(self._before_lifting(sites), self.threads), packed=True):
+        for batch in _batches(source.blocks(self.before_lifting(sites), self.threads), packed=True):
             yield from self._finish(batch)
 
     def extract(self, sites: Sites | None, path: Path) -> Block:
@@ -256,7 +261,7 @@ class Cohort:
         opened.adopt_lengths(self.files[0], (c for reader in self._readers for c in reader.contigs.items()))
         return opened
 
-    def _before_lifting(self, sites: Sites | None) -> Sites | None:
+    def before_lifting(self, sites: Sites | None) -> Sites | None:
         return self.chain.sources(sites) if self.chain and sites is not None else sites
 
     def _place(self, variants: pl.DataFrame) -> pl.DataFrame:

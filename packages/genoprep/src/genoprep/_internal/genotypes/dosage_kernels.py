@@ -45,3 +45,15 @@ def gather_rows(packed: np.ndarray, rows: np.ndarray, swap: np.ndarray, first: i
             target = out[i, start : start + width]
             for j in range(width):
                 target[j] = tile[j, i]
+
+
+@kernel
+def take_people(packed: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """The calls of `people`, four to a byte as in a .bed file. Those of a person -1 are missing."""
+    taken = np.zeros((len(packed), (len(people) + 3) // 4), np.uint8)
+    for row in range(len(packed)):
+        source, target = packed[row], taken[row]
+        for i, person in enumerate(people):
+            call = source[np.uint64(person >> 2)] >> 2 * (person & 3) & 3 if person >= 0 else 1
+            target[np.uint64(i >> 2)] |= call << 2 * (i & 3)
+    return taken

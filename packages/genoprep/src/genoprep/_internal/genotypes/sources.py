@@ -31,6 +31,15 @@ class Source:
         self._is_aligned = np.array_equal(self.columns, everyone)
 
     @cached_property
+    def people(self) -> np.ndarray | None:
+        """The file's column for each person of the cohort, or -1. None if the two have the same people."""
+        if self._is_aligned and self._subset is None:
+            return None
+        people = np.full(self.n_people, -1)
+        people[self.columns] = np.arange(len(self.columns)) if self._subset is None else self._subset
+        return people
+
+    @cached_property
     def chromosomes(self) -> list[str]:
         return list(dict.fromkeys(map(self.reader.chromosome, self.reader.spellings())))
 

@@ -19,7 +19,7 @@ AMBIGUOUS = ("ambiguous_palindrome", "ambiguous_indel", "multiallelic_swap")
 
 _INFORMATIVE_MAF = 0.4
 _NEGLIGIBLE_AF = 0.01
-_WANTED = ["id", "current_id", "af", "swapped", "ref_is_stated", "scored"]
+_WANTED = ["id", "current_id", "af", "swapped", "ref_is_stated", "scored", "copies"]
 # Columns that a table may lack.
 _DEFAULTS = {
     **dict.fromkeys(["id", "current_id", "status"], pl.lit(None, pl.String)),
@@ -32,6 +32,7 @@ _DEFAULTS = {
     "may_lag": pl.lit(False),  # an indel may be placed a base after where VCF has it
     "scored": pl.lit(False),  # it is a term of a score, which is the worse for each that is left out
     "evidence_only": pl.lit(False),  # not wanted, and matched only for what it shows about the files
+    "copies": pl.lit(1),  # it stands for so many SNPs that are like it
 }
 
 col = pl.col
@@ -225,26 +226,33 @@ def _evidence(pairs: pl.DataFrame) -> Evidence:
     snps = pairs.filter("snp", col("direct") != col("flipped"))
     snps = snps.filter(col("direct") | ~col("direct").any().over("index"))
     swap = pl.when("direct").then("exchanged").otherwise("exchanged_if_flipped")
-    order = _agreement(snps.filter(col("alt_found").is_not_null()).select(_reordered(swap)).to_series())
-    ordered = snps.filter(col("alt_found").is_not_null() | col("complete"))
+    order = _agreement(*_count(snps.filter(col("alt_found").is_not_null()), _reordered(swap)))
+    n_snps, n_reordered = _count(
+        snps.filter(col("alt_found").is_not_null() | col("complete")), _reordered(swap)
+    )
     indels = pairs.filter("indel", ~col("coded"), ~col("anchored"))
     reversed_share = indels.select(_reordered(col("exchanged")).mean()).item() or 0
     distance = snps.select((col("af") - other_af(swap, "af_found")).pow(2).mean().sqrt()).item()
     return Evidence(
-        strand=_agreement(snps["flipped"]),
+        strand=_agreement(*_count(snps, col("flipped"))),
         order=order,
         reverses_indels=order == "opposite" and reversed_share >= 0.5,
         same_ancestry=distance is not None and distance < _SAME_ANCESTRY,
         any_flipped=bool(snps.filter(~col("partial"))["flipped"].any()),
-        n_snps=len(ordered),
-        n_reordered=int(ordered.select(_reordered(swap).sum()).item()),
+        n_snps=n_snps,
+        n_reordered=n_reordered,
     )
 
 
-def _agreement(changed: pl.Series) -> Agreement:
-    if changed.is_empty():
+def _count(snps: pl.DataFrame, changed: pl.Expr) -> tuple[int, int]:
+    """How many SNPs there are, and how many of them are `changed`."""
+    return snps.select(col("copies").sum(), changed=col("copies").filter(changed).sum()).row(0)
+
+
+def _agreement(n_snps: int, n_changed: int) -> Agreement:
+    if not n_snps:
         return "unknown"
-    share = changed.sum() / len(changed)
+    share = n_changed / n_snps
     if share <= 1 - _CONSISTENT:
         return "same"
-    return "opposite" if share >= _CONSISTENT and len(changed) >= _SNPS_FOR_OPPOSITE else "mixed"
+    return "opposite" if share >= _CONSISTENT and n_snps >= _SNPS_FOR_OPPOSITE else "mixed"

@@ -72,8 +72,7 @@ def check_match(
         if needed and len(cohort.sources) > 1 and not allow_absent_chromosomes:
             raise UserError(f"{text} Add the missing file, or pass --allow-absent-chromosomes.")
         log.warning("%s", text)
-    if unsettled := asked["status"].is_in(AMBIGUOUS[:2]).sum():
-        log.info("%s variants fit two ways; `--ambiguous letters` takes them as written.", f"{unsettled:,}")
+    _report_unsettled(asked["status"].is_in(AMBIGUOUS[:2]).sum())
     if elsewhere["found"].sum() < _LOW * len(elsewhere):
         cause = _cause(elsewhere, cohort)
         text = f"{_count_text(elsewhere, cohort, source)} {cause.text}"
@@ -81,6 +80,23 @@ def check_match(
             raise UserError(text)
         if not sparse:
             log.warning("%s", text)
+
+
+def passes_plainly(examples: pl.DataFrame) -> bool:
+    """`check_match` for rows that each stand for `copies`, as long as most are found, on every chromosome."""
+    found, copies = col("row").is_not_null(), col("copies")
+    chromosomes = examples.drop_nulls("chrom").group_by("chrom").agg(found.any())
+    if not (
+        chromosomes["row"].all() and examples.select(copies.filter(found).sum() >= _LOW * copies.sum()).item()
+    ):
+        return False
+    _report_unsettled(examples.filter(col("status").is_in(AMBIGUOUS[:2]))["copies"].sum())
+    return True
+
+
+def _report_unsettled(count: object) -> None:
+    if count:
+        log.info("%s variants fit two ways; `--ambiguous letters` takes them as written.", f"{count:,}")
 
 
 def explain_low_match(matched: pl.DataFrame, cohort: Cohort, source: object) -> str:

@@ -74,7 +74,7 @@ class Records:
             usable = part.variants["match"].is_not_null() & part.variants["problem"].is_null()
             first = self._append(part.filter(usable))
             parts.append(part.variants.with_columns(row=pl.when(usable).then(usable.cum_sum() + first - 1)))
-        if not parts or self._is_another_build(inferred := pl.concat(parts), matched):
+        if not parts or self._is_another_build(inferred := pl.concat(parts), keys, matched):
             return matched
         unlisted = pl.int_range(pl.len()).is_in(wanted["index"].implode())
         return self._rematched(keys, matched.with_columns(unlisted=unlisted), inferred)
@@ -156,10 +156,10 @@ class Records:
             self.keep(Block(described, block.dosages))
         return first
 
-    def _is_another_build(self, inferred: pl.DataFrame, matched: pl.DataFrame) -> bool:
+    def _is_another_build(self, inferred: pl.DataFrame, keys: pl.DataFrame, matched: pl.DataFrame) -> bool:
         """Reference blocks cover the positions of any build, so only the alleles can show a wrong one."""
         misfits = inferred["misfit"].drop_nulls()
-        few_found = matched["status"].null_count() < BY_CHANCE * len(inferred)
+        few_found = keys["copies"].filter(matched["status"].is_null()).sum() < BY_CHANCE * len(inferred)
         many = misfits.sum() >= max(_FEW_MISFITS, len(misfits) / 3)
         return few_found and many and self.orienter.evidence.strand != "opposite"
 

@@ -1,32 +1,32 @@
 """The chromosomes on which each person has a call."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
-from .records import HAS_SLOT, Rows
+from ..genome.sites import by_chromosome
+from .records import Rows
+
+_FIRST_ROWS = 4  # of a block, which mostly settle everyone
 
 
 class Calls:
-    """At the slots of some scores' `terms`."""
+    """At the slots that come. `slots` has each one's `chrom`."""
 
-    def __init__(self, terms: Sequence[pl.LazyFrame], n_slots: int, n_people: int) -> None:
-        names = pl.concat(each.select("chrom").unique() for each in terms).unique().drop_nulls().collect()
-        self._names, self._of_slot = pl.Enum(names["chrom"]), np.zeros(n_slots, np.intp)
-        for each in terms:
-            code = pl.col("chrom").cast(self._names).to_physical()
-            slots, codes = each.filter(HAS_SLOT).select("slot", code).collect()
-            self._of_slot[slots.to_numpy()] = codes.to_numpy()
-        self._uncalled = np.ones((len(names), n_people), bool)
+    def __init__(self, slots: pl.DataFrame, n_people: int) -> None:
+        self._of_slot, self._codes = np.zeros(len(slots), np.intp), dict[str, int]()
+        for code, (name, rows) in enumerate(by_chromosome(slots)):
+            self._of_slot[rows] = self._codes[name] = code
+        self._uncalled = np.ones((len(self._codes) + 1, n_people), bool)  # the last for any other name
 
-    def add(self, rows: Rows) -> None:
+    def note(self, rows: Rows) -> Rows:
         codes = self._of_slot[rows.slots]
-        for code in np.unique(codes):
-            if len(people := np.flatnonzero(self._uncalled[code])):
-                dosages = rows.dosages[np.ix_(codes == code, people)]
-                self._uncalled[code, people] = np.isnan(dosages).all(axis=0)
+        for code in np.flatnonzero(np.bincount(codes)):
+            own, start = np.flatnonzero(codes == code), 0
+            while start < len(own) and len(people := np.flatnonzero(self._uncalled[code])):
+                stop = 2 * start + _FIRST_ROWS
+                self._uncalled[code, people], start = rows.missing(own[start:stop], people).all(axis=0), stop
+        return rows
 
     def uncalled(self, names: np.ndarray) -> np.ndarray:
         """People × the chromosomes `names`."""
-        return self._uncalled[pl.Series(names.tolist(), dtype=self._names).to_physical().to_numpy()].T
+        return self._uncalled[[self._codes.get(name, -1) for name in names]].T

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ..base.adjustment import COMPONENTS
 from ..base.chromosomes import HAPLOID
 from ..base.errors import UserError
 from ..effects.terms import BY_COPIES, variance_shares
@@ -17,13 +18,14 @@ from ..matching.chromosomes import check_chromosomes, chromosomes_of
 from ..matching.diagnosis import NOT_FOUND
 from ..selection.defaults import MIN_COVERAGE
 from .calls import Calls
+from .kinds import as_text
 from .records import HAS_SLOT, ScoreRecords
-from .weights import Score, Shelf
+from .shelf import Shelf
+from .weights import Score
 
 log = logging.getLogger(__name__)
 
-OUTCOME = ["line", "id", "given", "variant", "match", "status"]
-_TERM = ["slot", "swap", *BY_COPIES]
+LINE = [f"line_{term}" for term in range(1 + COMPONENTS)]  # in a reference: an intercept, and slopes
 _TELLING_SITES, _PROBED_SITES = 30, 200  # nobody carries ALT at so many by chance
 
 col = pl.col
@@ -45,16 +47,15 @@ class Fitter:
     shelf: Shelf
 
     def in_cohort(self, score: Score, records: ScoreRecords) -> Fit:
-        """The terms have their `OUTCOME`, and what `variance_shares` takes and gives."""
+        """The terms have the columns of `ScoreRecords.match`, and their `share` of the variance."""
         cohort, source = records.cohort, score.effects.path
         matched, fault = _match(score, records)
         matched = matched.with_columns(variance_shares(matched))
         fault = fault or self._absent_chromosomes(matched, cohort, source)
         fault = fault or _only_carriers(matched, records, source)
         if not fault and _found(matched) < self.min_coverage:
-            log.warning("%s", _explain(matched, cohort, source))
-        terms = matched.select(*OUTCOME, *_TERM, "chrom", "frequency", "counts", "share")
-        return self._shelved(score, terms, fault)
+            log.warning("%s", _explain(as_text(matched), cohort, source))
+        return self._shelved(score, matched, ["row", "match", "status", "share"], fault)
 
     def in_reference(self, own: Fit, records: ScoreRecords) -> Fit:
         """The terms say whether they are `shared` with the cohort."""
@@ -62,12 +63,14 @@ class Fitter:
         matched = matched.hstack(own.terms.select("share", shared=HAS_SLOT).collect())
         source = own.score.effects.path
         fault = fault or self._absent_chromosomes(matched.filter("shared"), records.cohort, source)
-        return self._shelved(own.score, matched.select(*_TERM, "shared"), fault)
+        return self._shelved(own.score, matched, ["shared"], fault)
 
-    def lacking_chromosomes(self, fit: Fit, cohort: Cohort, calls: Calls, observed: np.ndarray) -> pl.Series:
+    def lacking_chromosomes(
+        self, fit: Fit, terms: pl.DataFrame, cohort: Cohort, calls: Calls, observed: np.ndarray
+    ) -> pl.Series:
         """A note for each person who has no call on one. Stops where that is everyone."""
-        sought = fit.terms.filter(HAS_SLOT | (col("status") == "absent")).select("chrom", "share")
-        chromosomes = chromosomes_of(sought.collect())
+        sought = terms["chrom", "share", "slot", "status"].filter(HAS_SLOT | (col("status") == "absent"))
+        chromosomes = chromosomes_of(sought)
         uncalled = calls.uncalled(chromosomes.names) & (not self.allow_absent_chromosomes)
         lacked = chromosomes.lacked(uncalled, observed)
         if observed.max() >= self.min_coverage:
@@ -75,8 +78,12 @@ class Fitter:
             chromosomes.stop_at(in_all, cohort.name, f"the score of {fit.score.effects.path}")
         return chromosomes.notes(lacked)
 
-    def _shelved(self, score: Score, terms: pl.DataFrame, fault: UserError | None) -> Fit:
-        return Fit(score, self.shelf.put(terms.with_columns(pl.when(not fault).then("slot"))), fault)
+    def _shelved(
+        self, score: Score, matched: pl.DataFrame, columns: list[str], fault: UserError | None
+    ) -> Fit:
+        changed = BY_COPIES if matched["chrom"].is_in(HAPLOID).any() else []
+        own = matched.select(pl.when(not fault).then("slot"), "swap", *columns, *changed)
+        return Fit(score, self.shelf.add(score.terms, own), fault)
 
     def _absent_chromosomes(self, matched: pl.DataFrame, cohort: Cohort, source: object) -> UserError | None:
         """Stops at once where enough is left for the score to look like any other."""
@@ -99,7 +106,7 @@ def _match(score: Score, records: ScoreRecords) -> tuple[pl.DataFrame, UserError
     try:
         return _with_haploids(records.match(score)), None
     except UserError as fault:
-        unmatched = {"variant": pl.String, "match": pl.String, "slot": pl.Int64, "swap": pl.Boolean}
+        unmatched = {"row": pl.UInt32, "match": pl.Categorical, "slot": pl.UInt32, "swap": pl.Boolean}
         blank = {name: pl.lit(None, kind) for name, kind in unmatched.items()}
         return score.terms.with_columns(**blank).collect(), fault
 
@@ -107,22 +114,26 @@ def _match(score: Score, records: ScoreRecords) -> tuple[pl.DataFrame, UserError
 def _with_haploids(matched: pl.DataFrame) -> pl.DataFrame:
     """As in plink2, a dosage of 2 is one copy on Y and MT. On X it is two, in males as well."""
     none, one, two = map(col, BY_COPIES)
-    haploid = pl.when(col("chrom").is_in(HAPLOID))
+    if not (is_haploid := matched["chrom"].is_in(HAPLOID)).any():
+        return matched
+    haploid = pl.when(is_haploid)
     return matched.with_columns(
         weight_1=haploid.then((none + one) / 2).otherwise(one), weight_2=haploid.then(one).otherwise(two)
     )
 
 
 def _found(matched: pl.DataFrame) -> float:
-    return round(float(matched.filter(HAS_SLOT)["share"].sum()), 9)
+    return round(float(matched["share"].filter(matched["slot"].is_not_null()).sum()), 9)
 
 
 def _only_carriers(matched: pl.DataFrame, records: ScoreRecords, source: object) -> UserError | None:
     """What a variant-only VCF has of a score is biased, even if it is enough to pass for the whole."""
-    cohort, found = records.cohort, matched.filter(HAS_SLOT)
+    if len((cohort := records.cohort).samples) > 1:
+        return None
+    found = matched["chrom", "pos", "slot"].filter(HAS_SLOT)
     unlisted = ["id_not_found", *["absent"] * (not records.matching.absent_as_ref)]
     is_partial = _found(matched) >= MIN_COVERAGE and matched["status"].is_in(unlisted).any()
-    if len(cohort.samples) > 1 or len(found) < _TELLING_SITES or not is_partial:
+    if len(found) < _TELLING_SITES or not is_partial:
         return None
     listed = pl.concat(block.variants for block in cohort.blocks(Sites.at(found.head(_PROBED_SITES))))
     if (listed["af"] < 0.5).any():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,17 +12,26 @@ import polars as pl
 from ..base.stored import map_array
 from ..compute.arrays import append_rows, write_rows
 from ..effects.terms import BY_COPIES
-from ..genome.sites import Sites
+from ..genome.sites import Sites, last_positions, shares_site
 from ..genome.tables import IS_USABLE
 from ..genome.variants import IS_SNP
 from ..genotypes.cohort import Cohort
+from ..genotypes.packed import PackedCalls, are_missing
 from ..genotypes.quality import DUPLICATE
 from ..genotypes.readers.base import Block, block_rows
 from ..matching import Ambiguous, as_listed, check_builds, check_match, check_reference_known
+from ..matching.diagnosis import passes_plainly
 from ..matching.effect_allele import check_effect_allele
 from ..matching.inference import is_open
 from ..matching.lookup import match_listed, sites_of
+from .kinds import Kinds, LoneSnps, as_text, is_plain_snp
 from .weights import Score
+
+_MANY_TERMS = 2**12  # which repay sorting into kinds
+_MANY_GENOTYPES, _TERM_COST = 2**25, 200  # which repay loading numba; and a term's fixed cost, in genotypes
+_FIRST_PEOPLE = 16  # of whom somebody mostly has a call
+_MATCH = ["row", "slot", "swap", "match", "status"]
+_SOUGHT = ["chrom", "pos", "ref", "alt", "af", "status", "may_lag", "letters", "counts"]
 
 col = pl.col
 HAS_SLOT = col("slot").is_not_null()
@@ -35,7 +45,16 @@ class Matching:
 
 class Rows(NamedTuple):
     slots: np.ndarray
-    dosages: np.ndarray  # float32, slots × people
+    dosages: np.ndarray  # slots × people as floats, or as bytes if they are `PackedCalls`
+
+    def missing(self, rows: np.ndarray, people: np.ndarray) -> np.ndarray:
+        if self.dosages.dtype == np.uint8:
+            return are_missing(self.dosages, rows, people)
+        return np.isnan(self.dosages[np.ix_(rows, people)])
+
+
+def is_large(n_terms: int, n_people: int) -> bool:
+    return n_terms * (n_people + _TERM_COST) >= _MANY_GENOTYPES
 
 
 class ScoreRecords:
@@ -48,9 +67,13 @@ class ScoreRecords:
     def __init__(self, cohort: Cohort, scores: Sequence[Score], matching: Matching, scratch: Path) -> None:
         self.cohort, self.matching, self._scratch = cohort, matching, scratch
         scratch.mkdir()
-        self._sites = Sites.union(sites_of(score.terms.collect(), cohort) for score in scores)
-        listed = cohort.list_variants(self._sites).drop_nulls(["chrom", "pos"])
+        self._sites = Sites.union(
+            _sites_of(score.terms.select(_SOUGHT).collect(), cohort) for score in scores
+        )
+        self._packed = PackedCalls.of(cohort) if is_large(len(self._sites), len(cohort.samples)) else None
+        listed = (self._packed or cohort).list_variants(self._sites).drop_nulls(["chrom", "pos"]).rechunk()
         self._listed = _with_sites(listed.with_columns(slot=pl.int_range(pl.len())), cohort)
+        self._records = self._listed  # and after them the inferred ones
         self._first_inferred = self.n_slots = len(listed) + self._listed["site"].drop_nulls().n_unique()
         self._inferred = scratch / "inferred.npy"
         with write_rows(self._inferred, len(cohort.samples), np.float32):
@@ -59,41 +82,53 @@ class ScoreRecords:
         self._rejected: dict[int, str] = {}  # on decoding, though a duplicate may yet serve
 
     def match(self, score: Score) -> pl.DataFrame:
-        """The terms with the columns of `match_alleles`, their `variant` and, if they are usable, `slot`."""
-        cohort, source, wanted = self.cohort, score.effects.path, score.terms.collect()
+        """The terms with the columns of `match_alleles` and, if they are usable, a `slot`."""
+        cohort, source, terms = self.cohort, score.effects.path, score.terms.drop("given").collect()
         check_builds(source, score.effects.layout.build, cohort)
-        found = self._listed.filter(sites_of(wanted, cohort).wants(self._listed))
-        first = self.n_slots
-        matched, records = match_listed(
-            wanted,
-            found,
-            cohort,
-            ambiguous=self.matching.ambiguous,
-            effects=True,
-            keep=self._keep,
-            scratch=self._scratch,
-            absent_as_ref=self.matching.absent_as_ref,
-        )
+        kinds = self._lone_snps.sort_out(terms) if len(terms) >= _MANY_TERMS and self._lone_snps else None
+        matched = self._match(kinds.examples if kinds else as_text(terms))
         check_reference_known(matched, cohort, source)
-        check_match(as_listed(matched), cohort, source, allow_absent_chromosomes=True, sparse=True)
-        check_effect_allele(score.effects, as_listed(matched), records, cohort)
-        slots = col("slot").fill_null(pl.int_range(pl.len()) + first - len(found))
-        own = records.select("variant", slots, "site", "of_snps").select(pl.all().gather(matched["row"]))
-        return _with_repeats(_with_ref_counts(matched.hstack(own)))
+        is_checked = kinds is not None and passes_plainly(matched)
+        if not is_checked or score.effects.layout.by_custom:
+            whole = as_listed(as_text(_for_all(terms, matched, kinds)))
+            if not is_checked:
+                check_match(whole, cohort, source, allow_absent_chromosomes=True, sparse=True)
+            check_effect_allele(score.effects, whole, self._records, cohort)
+        return _for_all(terms, _with_repeats(_with_ref_counts(matched)), kinds)
 
-    def stream(self, slots: np.ndarray) -> Iterator[Rows]:
-        """The dosages of `slots`, each once, in any order. Those that do not come have a `problem`."""
-        waiting = np.zeros(self.n_slots, bool)
-        waiting[slots] = True
+    def variant(self) -> pl.Expr:
+        """The name of a `row` that `match` gave."""
+        return pl.lit(self._records["variant"]).gather(col("row"))
+
+    def chromosomes(self) -> pl.DataFrame:
+        """The `chrom` of each slot."""
+        sites = self._listed["site", "chrom"].drop_nulls().unique().sort("site")
+        return pl.concat(
+            part[["chrom"]] for part in (self._listed, sites, self._records[len(self._listed) :])
+        )
+
+    def stream(self, wanted: np.ndarray, *, packed: bool = False) -> Iterator[Rows]:
+        """The dosages of the `wanted` slots, each once, in any order. Some may come `packed`.
+
+        Those that do not come have a `problem`.
+        """
+        waiting = wanted.copy()
         totals = _SiteTotals(self._listed, waiting)
-        to_read = waiting.copy()
+        to_read, sites = waiting.copy(), self._sites
         to_read[totals.members] = True
-        for rows in self._read(to_read):
+        if packed and self._packed:
+            stored = self._listed["record"].is_not_null().to_numpy()
+            direct = self._listed["slot", "file", "record"].filter(stored & waiting[: len(stored)])
+            for part, calls in self._packed.blocks(direct):
+                yield from self._usable(Rows(part["slot"].to_numpy(), calls), waiting)
+            to_read[direct["slot"].to_numpy()] = False
+            sites = _touched(sites, self._listed.filter(~stored))
+        for rows in self._read(to_read, sites):
             for each in (rows, *totals.add(rows)):
                 yield from self._usable(each, waiting)
         inferred, step = map_array(self._inferred, np.float32), block_rows(len(self.cohort.samples))
         for start in range(0, len(inferred), step):
-            dosages = inferred[start : start + step]
+            dosages = np.array(inferred[start : start + step])
             yield from self._usable(
                 Rows(self._first_inferred + start + np.arange(len(dosages)), dosages), waiting
             )
@@ -102,7 +137,41 @@ class ScoreRecords:
 
     def problem(self) -> pl.Expr:
         """Why a `slot` that was streamed had no dosages, or null."""
-        return col("slot").replace_strict(self._problems, default=None, return_dtype=pl.String)
+        if not self._problems:
+            return pl.lit(None, pl.Categorical)
+        reasons = pl.Series(list(self._problems.values()), dtype=pl.Categorical)
+        return pl.lit(reasons.clear(self.n_slots).scatter(list(self._problems), reasons)).gather(col("slot"))
+
+    @cached_property
+    def _lone_snps(self) -> LoneSnps | None:
+        """None where more than its letters may bear on a SNP: the genome, frequencies, or unlisted calls."""
+        cohort, matching = self.cohort, self.matching
+        is_sequenced = cohort.states_reference or self._listed["complete"].any() or matching.absent_as_ref
+        is_sequenced = is_sequenced or any(source.context for source in cohort.sources)
+        by_letters = not (is_sequenced or cohort.reference or matching.ambiguous == "frequency")
+        return LoneSnps(self._listed) if by_letters else None
+
+    def _match(self, wanted: pl.DataFrame) -> pl.DataFrame:
+        """With `row` in `_records`, and what that says of the `variant`."""
+        rows = np.flatnonzero(sites_of(wanted, self.cohort).wants(self._listed))
+        first = self.n_slots
+        matched, records = match_listed(
+            wanted,
+            self._listed[rows],
+            self.cohort,
+            ambiguous=self.matching.ambiguous,
+            effects=True,
+            keep=self._keep,
+            scratch=self._scratch,
+            absent_as_ref=self.matching.absent_as_ref,
+        )
+        if len(inferred := records[len(rows) :]):
+            inferred = inferred.with_columns(slot=pl.int_range(pl.len()) + first)
+            rows = np.r_[rows, len(self._records) + np.arange(len(inferred))]
+            self._records = pl.concat([self._records, inferred.select(self._records.columns)])
+        row = pl.Series("row", rows).gather(matched["row"])
+        own = self._records.select(col("variant", "slot", "site", "of_snps").gather(row))
+        return matched.with_columns(row).hstack(own)
 
     def _keep(self, block: Block) -> None:
         with append_rows(self._inferred) as writer:
@@ -112,24 +181,27 @@ class ScoreRecords:
     def _usable(self, rows: Rows, waiting: np.ndarray) -> Iterator[Rows]:
         wanted = waiting[rows.slots]
         waiting[rows.slots] = False
-        doubtful = np.flatnonzero(wanted & np.isnan(rows.dosages[:, 0]))
-        uncalled = doubtful[np.isnan(rows.dosages[doubtful]).all(axis=1)]
+        uncalled, n_people = np.flatnonzero(wanted), len(self.cohort.samples)
+        for n_first in (1, min(_FIRST_PEOPLE, n_people), n_people):
+            if len(uncalled):
+                uncalled = uncalled[rows.missing(uncalled, np.arange(n_first)).all(axis=1)]
         self._problems |= dict.fromkeys(rows.slots[uncalled].tolist(), "no_calls")
         wanted[uncalled] = False
         if wanted.any():
             yield rows if wanted.all() else Rows(rows.slots[wanted], rows.dosages[wanted])
 
-    def _read(self, waiting: np.ndarray) -> Iterator[Rows]:
+    def _read(self, waiting: np.ndarray, sites: Sites) -> Iterator[Rows]:
         """The listed records, known by their names. Of several with one name, the best is waited for."""
-        is_best = col("slot") == pl.int_range(pl.len())
-        listed = self._listed.with_columns(
-            key=col("variant").hash(), contested=col("slot").is_duplicated(), is_best=is_best
+        own = self._listed["slot"].to_numpy()
+        listed = self._listed["variant", "slot", "typed", "info"].with_columns(
+            contested=np.bincount(own, minlength=len(own)) > 1
         )
-        listed = listed.filter("is_best", waiting[: len(listed)]).sort("key")
+        listed = listed.filter((own == np.arange(len(own))) & waiting[: len(own)])
         if listed.is_empty():
             return
+        listed = listed.with_columns(key=col("variant").hash()).drop("variant").sort("key")
         keys, slots, contested = (listed[name].to_numpy() for name in ("key", "slot", "contested"))
-        for block in self.cohort.blocks(self._sites):
+        for block in self.cohort.blocks(sites):
             variants = block.variants
             own = variants["variant"].hash().to_numpy()
             at = np.searchsorted(keys, own).clip(max=len(keys) - 1)
@@ -173,6 +245,31 @@ class _SiteTotals:
             yield Rows(np.array(complete), np.array([self._totals.pop(site) for site in complete]).clip(0, 2))
 
 
+def _sites_of(terms: pl.DataFrame, cohort: Cohort) -> Sites:
+    if len(terms) < _MANY_TERMS:
+        return sites_of(as_text(terms), cohort)
+    plain = is_plain_snp(terms)
+    return Sites.union(
+        [Sites.at(terms["chrom", "pos"].filter(plain)), sites_of(as_text(terms.filter(~plain)), cohort)]
+    )
+
+
+def _touched(sites: Sites, records: pl.DataFrame) -> Sites:
+    """Those of `sites` that some of `records` touch."""
+    spans = Sites.from_intervals(records.select("chrom", start="pos", end=last_positions(records)))
+    own = {chrom: np.array(sites.intervals[chrom]) for chrom in spans.intervals if chrom in sites.intervals}
+    touched = {chrom: both[:, spans.touch(chrom, *both)] for chrom, both in own.items()}
+    return Sites({chrom: (starts, ends) for chrom, (starts, ends) in touched.items() if len(starts)})
+
+
+def _for_all(terms: pl.DataFrame, matched: pl.DataFrame, kinds: Kinds | None) -> pl.DataFrame:
+    """The `terms` with what was `matched` for them, or for the examples of their `kinds`."""
+    own = matched[_MATCH].cast({"match": pl.Categorical, "status": pl.Categorical})
+    if kinds:
+        own = own[kinds.example].with_columns(col("row", "slot") + kinds.shift)
+    return terms.drop("status").hstack(own.cast({"row": pl.UInt32, "slot": pl.UInt32}))
+
+
 def _is_as_good(records: pl.DataFrame, best: pl.DataFrame) -> np.ndarray:
     info, least = (table["info"].fill_nan(None).fill_null(-1) for table in (records, best))
     return ((records["typed"] | ~best["typed"]) & (info >= least)).to_numpy()
@@ -183,7 +280,11 @@ def _with_sites(listed: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
 
     The records of one variant get the slot of the best, which is the one that matching chooses.
     """
-    if (repeated := listed.filter(IS_USABLE).filter(col("variant").is_duplicated())).height:
+    if (
+        repeated := listed.filter(shares_site(listed))
+        .filter(IS_USABLE)
+        .filter(col("variant").is_duplicated())
+    ).height:
         best = repeated.sort("typed", col("info").fill_nan(None), descending=True, nulls_last=True)
         best = best.unique("variant", keep="first")
         listed = listed.with_columns(
@@ -198,6 +299,8 @@ def _with_sites(listed: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
     sites = sites.filter("whole").select(
         *place, "of_snps", multiallelic=True, site=pl.int_range(pl.len()) + len(listed)
     )
+    if sites.is_empty():
+        return listed.with_columns(of_snps=pl.lit(None, pl.Boolean), site=pl.lit(None, pl.Int64))
     return listed.join(sites, on=[*place, "multiallelic"], how="left", maintain_order="left")
 
 

@@ -14,11 +14,11 @@ from ..genotypes.cohort import Cohort
 from ..population.likeness import is_foreign, is_placed
 from ..population.projection import Pca
 from ..selection import defaults
-from .fit import Fit
+from .fit import LINE, Fit
 from .records import Rows, ScoreRecords
+from .shelf import Shelf
 from .sums import Sums, Terms, in_dosages
 
-LINE = [f"line_{term}" for term in range(1 + COMPONENTS)]  # an intercept, and a slope for each component
 _DESCRIBED = [*LINE, "reference_af"]
 _MOST_MISSING = 0.5  # of the reference's people, at a variant that it is said to have
 
@@ -63,23 +63,23 @@ def _check_people(reference: Cohort, n_people: int, what: str) -> None:
 class Panel:
     """Some scores in a reference's people, over the terms that the cohort has too."""
 
-    def __init__(self, records: ScoreRecords, fits: Sequence[Fit], ancestries: Ancestries) -> None:
+    def __init__(
+        self, records: ScoreRecords, fits: Sequence[Fit], ancestries: Ancestries, shelf: Shelf
+    ) -> None:
         self.fits, self.ancestries = fits, ancestries
         self._design = np.column_stack([np.ones(len(ancestries.fitted)), ancestries.fitted])
         self._solver = np.linalg.pinv(self._design).T
         # By slot: the mean dosage, and the lines in the components that the dosage and its bend follow.
         self._means = np.full(records.n_slots, np.nan)
         self._lines = np.zeros((records.n_slots, 2, len(LINE)), np.float32)
-        sums = Sums(
-            (Terms.of(fit.terms, [col("shared")]) for fit in fits), records.n_slots, len(self._design)
-        )
-        for rows in records.stream(sums.slots):
-            sums.add(self._filled(rows))
-        self._adjustments = [Adjustment.fit(scores, ancestries.fitted) for (scores,) in sums.totals()]
+        terms = (Terms.of(fit.terms, [col("shared")], [], shelf) for fit in fits)
+        sums = Sums(terms, records.n_slots, len(self._design), n_parts=1)
+        sums.add_all(map(self._filled, records.stream(sums.wanted)), records.cohort.threads)
+        self._adjustments = [Adjustment.fit(totals[0], ancestries.fitted) for totals in sums.totals()]
 
     def describe(self, score: int) -> pl.DataFrame:
         """Each term's `reference_af`, null if the reference lacks it, and the `LINE` of its mean."""
-        terms = in_dosages(self.fits[score].terms.collect())
+        terms = self.fits[score].terms.select("slot", "swap", **in_dosages()).collect()
         if not (known := terms["slot"].is_not_null()).any():
             return terms.with_columns(**dict.fromkeys(_DESCRIBED, pl.lit(None, pl.Float64)))[_DESCRIBED]
         slots = terms["slot"].fill_null(0).to_numpy()

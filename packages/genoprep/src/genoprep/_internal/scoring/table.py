@@ -3,13 +3,16 @@
 import logging
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from ..base.errors import UserError
 from ..genome.tables import first_true
-from .reference import Ancestries
+
+if TYPE_CHECKING:
+    from .reference import Ancestries
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +26,7 @@ col = pl.col
 class ScoreTable:
     ids: pl.Series
     min_coverage: float
-    ancestries: Ancestries | None
+    ancestries: "Ancestries | None"
 
     def scored(
         self,
@@ -79,7 +82,7 @@ class ScoreTable:
         text = pl.format(template, tenths // 10, tenths % 10)
         return pl.when(share == 0).then(pl.lit(f"None {what}.")).when(share < self.min_coverage).then(text)
 
-    def _unplaced(self, ancestries: Ancestries) -> list[pl.Expr]:
+    def _unplaced(self, ancestries: "Ancestries") -> list[pl.Expr]:
         reasons = {
             "Too few genotypes to tell the person's ancestry.": pl.Series(~ancestries.placed),
             "The reference has nobody of a like ancestry.": pl.Series(ancestries.foreign),

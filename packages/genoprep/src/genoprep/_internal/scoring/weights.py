@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
-from pathlib import Path
 
 import polars as pl
 
@@ -13,38 +11,25 @@ from ..base.errors import InputError, UserError
 from ..base.sources import Frame, TableLike, TableSource, as_source
 from ..effects import Effects, load_effects
 from ..effects.choices import SeveralSetsError
-from ..effects.terms import BY_COPIES, OTHER_TRAIT, as_terms
+from ..effects.terms import BY_COPIES, OTHER_TRAIT, as_terms, by_copies
 from ..genome.variants import IDENTITY
 from ..genotypes.cohort import Cohort
 from ..matching.harmonization import for_matching
 from ..matching.lookup import locate
 from ..matching.positions import on_build_of
+from .kinds import letters
+from .shelf import Shelf
 
-_BYTES_IN_MEMORY = 2**29
+_CATEGORIES = ["chrom", "ref", "alt", "status"]
 
 col = pl.col
-
-
-class Shelf:
-    """Holds tables, on disk once they add up, so that many large scores need the memory of a few."""
-
-    def __init__(self, scratch: Path) -> None:
-        self._paths = (scratch / f"shelved{number}.arrow" for number in count())
-        self._room = float(_BYTES_IN_MEMORY)
-
-    def put(self, table: pl.DataFrame) -> pl.LazyFrame:
-        self._room -= table.estimated_size()
-        if self._room > 0:
-            return table.lazy()
-        table.write_ipc(path := next(self._paths), compression="lz4")
-        return pl.scan_ipc(path, glob=False)
 
 
 @dataclass(frozen=True)
 class Score:
     name: str
     effects: Effects  # what the file says as a whole, without its rows
-    terms: pl.LazyFrame  # `as_terms`, ready for matching, with each variant as `given`
+    terms: pl.LazyFrame  # `as_terms`, ready for matching but for `as_text`, with `letters` and as `given`
 
 
 def read_scores(
@@ -58,7 +43,7 @@ def read_scores(
     for source, file_name in zip(sources, _names(sources), strict=True):
         for part, effects in _sets(source, cohort, dict(columns or {})):
             name = f"{file_name}:{part}" if part else file_name
-            terms = shelf.put(_terms(effects, cohort, among_several=bool(part)))
+            terms = _terms(effects, cohort, shelf, among_several=bool(part))
             scores.append(Score(name, replace(effects, variants=effects.variants.clear()), terms))
     return _located(scores, cohort)
 
@@ -71,6 +56,7 @@ def _located(scores: list[Score], cohort: Cohort) -> list[Score]:
         return scores
     sought = {"chrom": pl.String, "pos": pl.Int64, "status": pl.String}
     places = locate(ids.with_columns(**{name: pl.lit(None, kind) for name, kind in sought.items()}), cohort)
+    places = places.cast({"chrom": pl.Categorical, "status": pl.Categorical})
     placed = {name: pl.coalesce(pl.when(unplaced).then(f"{name}_found"), name) for name in sought}
 
     def place(terms: pl.LazyFrame) -> pl.LazyFrame:
@@ -104,7 +90,7 @@ def _sets(source: TableSource, cohort: Cohort, columns: dict[str, str]) -> Itera
             yield name, on_build_of(cohort, load, columns | {several.field: name})
 
 
-def _terms(effects: Effects, cohort: Cohort, *, among_several: bool) -> pl.DataFrame:
+def _terms(effects: Effects, cohort: Cohort, shelf: Shelf, *, among_several: bool) -> pl.LazyFrame:
     terms = as_terms(for_matching(effects, cohort).variants)
     weightless = pl.any_horizontal(col(BY_COPIES).is_null())
     if terms.select(weightless.all()).item():
@@ -112,9 +98,14 @@ def _terms(effects: Effects, cohort: Cohort, *, among_several: bool) -> pl.DataF
         raise InputError(effects.path, f"has no weights with an effect allele. {cure}")
     if among_several:  # the others' rows have no weight in this one
         terms = terms.filter(col("status").ne_missing(OTHER_TRAIT), ~weightless)
-    given = pl.concat_str(IDENTITY, separator=":", ignore_nulls=True)
-    return terms.with_columns(
-        status=pl.coalesce("status", pl.when(weightless).then(pl.lit("no_weight"))),
-        given=pl.when(given != "").then(given),
+    terms = terms.cast(dict.fromkeys(_CATEGORIES, pl.Categorical)).with_columns(
+        status=pl.coalesce("status", pl.when(weightless).then(pl.lit("no_weight", pl.Categorical))),
+        letters=letters(),
         scored=True,
     )
+    stated = effects.variants.columns
+    terms = terms.drop("standard_error", *(name for name in BY_COPIES if name not in stated))
+    given = pl.concat_str(IDENTITY, separator=":", ignore_nulls=True)
+    if terms.select(pl.all_horizontal(col(IDENTITY).is_null()).any()).item():
+        given = given.replace("", None)
+    return shelf.put(terms).with_columns(*by_copies(stated), given=given)

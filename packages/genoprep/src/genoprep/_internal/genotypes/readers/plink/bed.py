@@ -98,7 +98,7 @@ class BedReader(Fileset):
     def _calls(self, rows: pl.DataFrame, people: np.ndarray) -> "Calls":
         from ....compute.calls import Calls
 
-        packed = self._read(rows["record"].to_numpy().astype(np.intp))
+        packed = self.read_packed(rows["record"].to_numpy().astype(np.intp))
         if self._width % 8:
             packed = np.pad(packed, ((0, 0), (0, -self._width % 8)))
         return Calls(packed.view("<i8"), len(self.samples)).of_people(people).recoded(np.array([2, 3, 1, 0]))
@@ -126,10 +126,13 @@ class BedReader(Fileset):
 
     def _look_up(self, records: np.ndarray) -> np.ndarray:
         """The fast path, for all people: four dosages a byte from a table, with the GIL released."""
-        dosages = _DOSAGES_OF_BYTE.take(self._read(records), axis=0, mode="wrap").reshape(len(records), -1)
+        dosages = _DOSAGES_OF_BYTE.take(self.read_packed(records), axis=0, mode="wrap").reshape(
+            len(records), -1
+        )
         return np.ascontiguousarray(dosages[:, : len(self.samples)])
 
-    def _read(self, records: np.ndarray) -> np.ndarray:
+    def read_packed(self, records: np.ndarray) -> np.ndarray:
+        """The bytes of `records`, with four people in each."""
         packed = np.empty((len(records), self._width), np.uint8)
         runs = [0, *(np.flatnonzero(np.diff(records) != 1) + 1).tolist(), len(records)]
         with self.path.open("rb") as handle:
