@@ -57,7 +57,8 @@ def untidy_weights(rng, sample, size):
     )
     table = catalog_table(own, rng.normal(size=len(rows)).round(3), is_dominant=some(0, 0.2))
     table = table.with_columns(
-        pl.when(pl.Series(~some(0, 0.2))).then("other_allele"), rsID=pl.when(pl.Series(~moved)).then(pl.Series(own.ids))
+        pl.when(pl.Series(~some(0, 0.2))).then("other_allele"),
+        rsID=pl.when(pl.Series(~moved)).then(pl.Series(own.ids)),
     )
     return table.sample(fraction=1, shuffle=True, seed=0) if rng.random() < 0.3 else table
 
