@@ -54,7 +54,7 @@ def test_a_command_has_the_keywords_of_its_function_with_their_defaults(package,
     others = {field.name for field in fields(genoprep.Genotypes)} if package is genoprep else set()
     if parameters.pop("settings", None):
         others = {field.name for field in (*fields(Settings), *fields(ScoreSettings))}
-    options = {option.name: option for option in command.params}
+    options = {option.name: option for option in command.params if option.expose_value}
     assert set(parameters) <= set(options)
     for name in set(options) - set(parameters):
         assert name.removeprefix("ld_").removeprefix("reference_") in others or name in others
