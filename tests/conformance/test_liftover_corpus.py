@@ -28,9 +28,9 @@ def hapmap(corpus, build):
 )
 def test_hapmap_lands_on_its_other_build(corpus, name, source, target, agreeing):
     chain, old, new = Chain(corpus / name), hapmap(corpus, source), hapmap(corpus, target)
-    chain.check("hapmap", parts=[old])
+    chain.check("hapmap", survey=chain.survey(old))
     with pytest.raises(InputError, match="wrong direction"):
-        chain.check("hapmap", parts=[new])
+        chain.check("hapmap", survey=chain.survey(new))
     lifted = chain.lift(old)
     assert lifted["problem"].drop_nulls().to_list() == ["unmapped"] * 2
     both = lifted.filter(pl.col("problem").is_null()).join(new, on="id")
@@ -42,7 +42,7 @@ def test_hapmap_lands_on_its_other_build(corpus, name, source, target, agreeing)
 def test_the_papers_variants_lift_as_in_pyliftover(corpus):
     chain, other = Chain(corpus / FORWARD), LiftOver(str(corpus / FORWARD))
     old = load_effects(corpus / "paper_features/5e-4.txt").variants
-    chain.check("list", parts=[old])
+    chain.check("list", survey=chain.survey(old))
     for (chrom, pos), new in zip(
         old.select("chrom", "pos").rows(), chain.lift(old).rows(named=True), strict=True
     ):

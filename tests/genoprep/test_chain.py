@@ -190,19 +190,20 @@ def test_the_wrong_direction_stops(tmp_path):
     assert (chain.source_build, chain.target_build) == ("GRCh37", "GRCh38")
     on_source = table(*(("20", pos, "A", "G") for pos in range(1, 50_000_000, 9973)))
     on_target = chain.lift(on_source).filter(pl.col("problem").is_null())
-    chain.check("f", build="hg19", parts=[on_source])
-    chain.check("f", parts=[on_source])
+    chain.check("f", build="hg19", survey=chain.survey(on_source))
+    chain.check("f", survey=chain.survey(on_source))
     with pytest.raises(InputError, match=r"is on GRCh38, but .* from GRCh37 to GRCh38"):
         chain.check("f", build="hg38")
     with pytest.raises(InputError, match="fit only the target build, such as 20:64000000"):
-        chain.check("f", parts=[table(("20", 64_000_000, "A", "G"))])
+        chain.check("f", survey=chain.survey(table(("20", 64_000_000, "A", "G"))))
     with pytest.raises(InputError, match="covers only in the target build"):
-        chain.check("f", parts=[on_target])
+        chain.check("f", survey=chain.survey(on_target))
 
 
 def test_one_stretch_that_the_chain_lacks_does_not_stop(tmp_path, caplog):
     variants = table(*(("20", pos, "A", "G") for pos in range(4_900_001, 5_000_000, 500)))
-    human_chain(tmp_path).check("f", parts=[variants])
+    chain = human_chain(tmp_path)
+    chain.check("f", survey=chain.survey(variants))
     assert "Check that it is on GRCh37" in caplog.text
 
 

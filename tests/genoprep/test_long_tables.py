@@ -1,7 +1,9 @@
 """`sumstats` and `liftover` work part by part. The size of the parts must change nothing."""
 
 import gzip
+import io
 import logging
+from itertools import chain, pairwise
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from statistics import NormalDist
@@ -10,13 +12,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import genoprep
 from genoprep._internal.base.errors import InputError
-from genoprep._internal.base.tables import reader
-from genoprep._internal.matching import liftover
+from genoprep._internal.base.tables import reader, spools
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +29,7 @@ CHAIN = "".join(
     for name in ("1", "2", "10", "X")
     for start, end, strand, to in [(0, 60, "+", 10), (60, 100, "-", 130), (100, 130, "+", 50)]
 )
-GENOME = "C" + "A" * (LENGTH + 49)  # so that an indel is left-aligned to the start, out of its heap
+GENOME = "C" + "A" * (LENGTH + 49)  # so that an indel is left-aligned to the start, out of its part
 TABLES = [
     ["SNP", "CHR", "BP", "EA", "NEA", "EAF", "BETA", "P", "INFO"],
     ["SNP", "CHR", "BP", "A1", "A2", "EAF", "Z", "N"],
@@ -38,7 +39,16 @@ TABLES = [
     ["variant"],
 ]
 # What only the last rows hold, by column.
-LATE = [("CHR", "29"), ("CHR", "X"), ("EAF", "0.9"), ("P", "1e-500"), ("BP", "240"), ("INFO", "high"), None]
+LATE = [
+    ("P", "0"),
+    ("CHR", "29"),
+    ("CHR", "X"),
+    ("EAF", "0.9"),
+    ("P", "1e-500"),
+    ("BP", "240"),
+    ("INFO", "high"),
+    None,
+]
 
 
 def make_rows(seed, names, late, in_order):
@@ -79,6 +89,9 @@ def make_rows(seed, names, late, in_order):
     columns = {name: columns[name].astype(str).astype(object)[order] for name in names}
     for name in {"EAF", "N", "REF"} & set(names):
         columns[name][70:120] = "NA"  # whole parts lack it
+    if seed % 2 and "P" in names:  # the first parts need not wait for the rest
+        columns["P"][:100][columns["P"][:100] == "0"] = "NA"
+        columns.get("EAF", [None])[0] = "0.7"
     if late and late[0] in names:
         columns[late[0]][-2:] = late[1]
     return [names, *zip(*columns.values(), strict=True)]
@@ -91,7 +104,7 @@ def write(folder, rows, *, packed=False):
     (folder / "a.fa").write_text("".join(f">{name}\n{GENOME}\n" for name in ("1", "2", "10", "X")))
 
 
-def run(folder, command, name="out.tsv", *, part_bytes=2**24, heap_rows=2**18):
+def run(folder, command, name="out.tsv", *, part_bytes=2**24, part_rows=2**18):
     """All that a user gets: the table returned or the error, the files and the messages."""
     options = {} if command == "sumstats" else {"chain": folder / "a.chain"}
     options |= {"fasta": folder / "a.fa"} if command == "liftover --fasta" else {}
@@ -100,7 +113,8 @@ def run(folder, command, name="out.tsv", *, part_bytes=2**24, heap_rows=2**18):
         patch.setattr(reader, "BLOCK_BYTES", 200)
         patch.setattr(reader, "_HEAD_LINES", 40)
         patch.setattr(reader, "PART_BYTES", part_bytes)
-        patch.setattr(liftover, "HEAP_ROWS", heap_rows)
+        patch.setattr(spools, "PART_ROWS", part_rows)
+        patch.setattr(spools, "PIECE_ROWS", part_rows // 3)
         patch.setattr(log, "handlers", [handler])
         level = log.level
         log.setLevel(logging.INFO)
@@ -125,28 +139,29 @@ COMMANDS = ["sumstats", "liftover", "liftover --fasta"]
 
 @pytest.mark.parametrize("command", COMMANDS)
 @settings(max_examples=8)
+@example(1, TABLES[0], ("CHR", "X"), True, True, "out.tsv", 300, 20)
 @given(
-    seed=st.integers(0, 999),
-    names=st.sampled_from(TABLES),
-    late=st.sampled_from(LATE),
-    in_order=st.booleans(),
-    packed=st.booleans(),
-    name=st.sampled_from(["out.tsv", "out.parquet", None]),
-    part_bytes=st.integers(100, 1500),
-    heap_rows=st.integers(5, 60),
+    st.integers(0, 999),
+    st.sampled_from(TABLES),
+    st.sampled_from(LATE),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from(["out.tsv", "out.parquet", None]),
+    st.integers(100, 1500),
+    st.integers(5, 60),
 )
 def test_small_parts_give_what_one_part_gives(
-    command, seed, names, late, in_order, packed, name, part_bytes, heap_rows
+    command, seed, names, late, in_order, packed, name, part_bytes, part_rows
 ):
     with TemporaryDirectory() as temporary:
         write(folder := Path(temporary), make_rows(seed, names, late, in_order), packed=packed)
         whole = run(folder, command, name)
-        assert run(folder, command, name, part_bytes=part_bytes, heap_rows=heap_rows) == whole
+        assert run(folder, command, name, part_bytes=part_bytes, part_rows=part_rows) == whole
 
 
 def test_rows_that_are_parts_apart_collide_and_are_sorted(tmp_path):
     write(tmp_path, make_rows(0, TABLES[0], None, in_order=False))
-    (_, rows), files, _ = run(tmp_path, "liftover --fasta", part_bytes=200, heap_rows=8)
+    (_, rows), files, _ = run(tmp_path, "liftover --fasta", part_bytes=200, part_rows=8)
     outcomes = pl.read_csv(files["out.outcomes.tsv"], separator="\t")
     assert outcomes["line"].to_list() == list(range(2, N_ROWS + 2))
     assert {"collision", "unmapped", "bad_position"} <= set(outcomes["status"])
@@ -170,7 +185,7 @@ def test_a_fault_in_the_last_row_leaves_nothing(tmp_path, command, cut_off):
     write(tmp_path, rows if cut_off else [*rows, rows[-1][:3]], packed=True)
     if cut_off:
         (tmp_path / "in.txt").write_bytes((tmp_path / "in.txt").read_bytes()[:-12])
-    error, files, _ = run(tmp_path, command, part_bytes=200, heap_rows=8)
+    error, files, _ = run(tmp_path, command, part_bytes=200, part_rows=8)
     assert ("is cut off or corrupt" if cut_off else f"line {N_ROWS + 2}: has 3 cells") in error
     assert not files
 
@@ -184,3 +199,17 @@ def test_a_parquet_file_is_read_in_parts(tmp_path, monkeypatch, part_rows):
     monkeypatch.setattr(reader, "_PART_ROWS", part_rows)
     assert genoprep.sumstats(path, output=tmp_path / "parts.tsv").equals(whole)
     assert (tmp_path / "parts.outcomes.tsv").read_text() == (tmp_path / "whole.outcomes.tsv").read_text()
+
+
+@settings(max_examples=30)
+@given(st.lists(st.lists(st.integers(-3, 20), max_size=15), max_size=6), st.integers(1, 5), st.integers(1, 9))
+def test_a_spool_sorts_and_keeps_equal_keys_together(runs, piece_rows, part_rows):
+    spool = spools.Spool(io.BytesIO(), "key")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(spools, "PIECE_ROWS", piece_rows)
+        patch.setattr(spools, "PART_ROWS", part_rows)
+        for keys in runs:
+            spool.add(pl.DataFrame({"key": keys}, {"key": pl.Int64}))
+        parts = [part["key"].to_list() for part in spool.drain()]
+    assert list(chain(*parts)) == sorted(chain(*runs))
+    assert all(first[-1] < second[0] for first, second in pairwise(parts))

@@ -1,8 +1,9 @@
 """Work shared between threads, with results in order and memory bounded."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from .cores import count_cores
@@ -17,9 +18,16 @@ def default_threads() -> int:
     return min(count_cores(), _MOST_BY_DEFAULT)
 
 
-def stream_threads() -> int:
-    """For the parts of a long table. Polars shares out each part's work, and more parts only take memory."""
-    return min(default_threads(), 2)
+def ahead(items: Iterator[T]) -> Generator[T]:
+    """`items`, each made by a thread while the caller works on the one before."""
+    if default_threads() == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(lambda: list(islice(items, 1)))
+        while ready := coming.result():
+            coming = thread.submit(lambda: list(islice(items, 1)))
+            yield ready.pop()
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

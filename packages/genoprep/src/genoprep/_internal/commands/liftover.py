@@ -8,10 +8,11 @@ from ..base.outputs import kinds
 from ..base.outputs.step import step
 from ..base.people.gwas_people import deal
 from ..base.sources import StrPath, TableLike, as_source
-from ..effects import spool_effects
+from ..base.threads import ahead
+from ..effects import stream_effects
 from ..genome.chain import Chain
 from ..genome.reference import Reference
-from ..matching.liftover import lift_effects
+from ..matching.liftover import Lifting
 from .results import open_result
 
 
@@ -39,8 +40,10 @@ def liftover(
     """
     with open_result(output, force=force) as result:
         lifter, reference = Chain(chain), Reference(fasta) if fasta else None
-        effects = spool_effects(as_source(file, "file"), result.spool(), columns=columns)
-        parts = lift_effects(effects, lifter, reference, result.spool, result.append_outcomes)
-        for rows in deal(parts, effects.gwas_people):
+        with stream_effects(as_source(file, "file"), columns=columns) as stream:
+            lifting = Lifting(stream, lifter, reference, result.spool)
+        for rows in deal(ahead(lifting.kept()), lifting.effects.gwas_people):
             result.append(rows, header=rows.width > 1)
+        for outcomes in ahead(lifting.outcomes.drain()):
+            result.append_outcomes(outcomes)
     return result.table()

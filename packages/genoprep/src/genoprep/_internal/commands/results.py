@@ -35,10 +35,10 @@ class Output:
     def scratch(self) -> Path:
         return self._stack.enter_context(scratch_folder(self._output))
 
-    def spool(self) -> Spool:
+    def spool(self, key: str) -> Spool:
         """Beside the output. Without one the table is held in any case, and so is the spool."""
         file = TemporaryFile(dir=self.scratch) if self.path else io.BytesIO()  # noqa: SIM115
-        return Spool(self._stack.enter_context(file))
+        return Spool(self._stack.enter_context(file), key)
 
     def write(self, table: pl.DataFrame, sides: Mapping[str, pl.DataFrame], *, header: bool = True) -> None:
         """The whole table, and those to go beside it, by name."""

@@ -1,7 +1,8 @@
 """`genoprep sumstats`."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from itertools import chain
 
 import polars as pl
 
@@ -9,12 +10,11 @@ from ..base.outputs import kinds
 from ..base.outputs.step import step
 from ..base.people.gwas_people import deal
 from ..base.sources import StrPath, TableLike, as_source
-from ..base.threads import ordered_map, stream_threads
-from ..effects import spool_effects
-from ..effects.read import SpooledEffects
-from ..effects.ssf import rewrite
+from ..base.threads import ahead
+from ..effects import stream_effects
+from ..effects.ssf import may_state_ref, rewrite
 from ..genome.outcomes import KEPT, count_outcomes, report
-from .results import Output, open_result
+from .results import open_result
 
 
 @step(writes=kinds.SUMSTATS)
@@ -38,27 +38,29 @@ def sumstats(
         `neg_log_10_p_value`.
     """
     with open_result(output, force=force) as result:
-        effects = spool_effects(as_source(file, "file"), result.spool(), columns=columns)
+        spool, counts, states_ref = result.spool("line"), Counter[str](), False
+        is_final = True  # from the first part that the rest of the file may change, rows wait on the spool
+        with stream_effects(as_source(file, "file"), columns=columns) as stream:
+            for rows in stream.parts():
+                result.append_outcomes(rows.select("line", "id", pl.col("status").fill_null(KEPT)))
+                counts.update(count_outcomes(rows["status"]))
+                usable = rows.filter(pl.col("status").is_null()).drop("status")
+                states_ref |= usable["effect_is_ref"].count() > 0
+                is_final &= stream.is_final and (states_ref or not may_state_ref(stream.layout))
+                if is_final:
+                    result.append(rewrite(usable, stream.layout, human=False, states_ref=states_ref))
+                else:
+                    spool.add(usable)
+        effects, changes = stream.conclude()
         effects.warn_if_by_custom()
-        counts: Counter[str] = Counter()
-        parts = _rewritten(effects, result, counts, human=effects.human if human is None else human)
-        for rows in deal(parts, effects.gwas_people):
+        is_human = effects.human if human is None else human
+
+        def as_written(rows: pl.DataFrame) -> pl.DataFrame:
+            rows = (effects.as_human(rows) if is_human else rows).with_columns(**changes)
+            return rewrite(rows, effects.layout, human=is_human, states_ref=states_ref)
+
+        parts = chain(spool.drain(), [usable.clear()])  # even a table without rows has a header
+        for rows in deal(ahead(map(as_written, parts)), effects.gwas_people):
             result.append(rows)
         report(counts, "Rows")
     return result.table()
-
-
-def _rewritten(
-    effects: SpooledEffects, result: Output, counts: Counter[str], *, human: bool
-) -> Iterator[pl.DataFrame]:
-    """The usable rows. The outcomes of all go to `result` and `counts` on the way."""
-
-    def split(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        usable = rows.filter(pl.col("status").is_null())
-        outcomes = rows.select("line", "id", pl.col("status").fill_null(KEPT))
-        return rewrite(usable, effects.layout, human=human, states_ref=effects.states_ref), outcomes
-
-    for table, outcomes in ordered_map(split, effects.parts(human=human), stream_threads()):
-        result.append_outcomes(outcomes)
-        counts.update(count_outcomes(outcomes["status"]))
-        yield table

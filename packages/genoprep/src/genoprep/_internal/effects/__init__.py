@@ -7,7 +7,7 @@ its name (`fields`, `dialects`, `alleles`, `analyses`), and `checks` tests that 
 """
 
 from .fields import NO_STATISTICS
-from .read import STATISTICS, Effects, load_effects, spool_effects, within_p
+from .read import STATISTICS, Effects, load_effects, stream_effects, within_p
 from .ssf import to_ssf
 
-__all__ = ["NO_STATISTICS", "STATISTICS", "Effects", "load_effects", "spool_effects", "to_ssf", "within_p"]
+__all__ = ["NO_STATISTICS", "STATISTICS", "Effects", "load_effects", "stream_effects", "to_ssf", "within_p"]

@@ -13,6 +13,7 @@ from .layout import Layout
 log = logging.getLogger(__name__)
 
 _BELOW_ANY_FLOAT = 324.0
+_FREQUENCY = "effect_allele_frequency"
 # The fields that a reason to leave a row out points to.
 _FAULTY = {
     "bad_chromosome": ["chromosome"],
@@ -31,7 +32,6 @@ class Findings:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.chromosomes: set[str] = set()
-        self.states_ref = False  # whether a usable row says which allele is REF
         self._studies: set[str] = set()
         self._n_usable = self._n_frequencies = self._n_zeros = 0
         self._highest_frequency, self._highest_log_p = 0.0, _BELOW_ANY_FLOAT
@@ -40,18 +40,22 @@ class Findings:
 
     def add(self, rows: pl.DataFrame, chosen: pl.DataFrame) -> None:
         """The next `rows` from `convert`, of which the caller has `chosen` some by their p-values."""
-        usable = rows.select("af", "effect_is_ref").filter(rows["status"].is_null())
+        frequencies = rows["af"].filter(rows["status"].is_null())
         self.chromosomes.update(rows["chrom"].unique().drop_nulls())
-        self.states_ref |= usable["effect_is_ref"].count() > 0
         self._studies.update(rows["study"].drop_nulls().unique())
-        self._n_usable += len(usable)
-        self._n_frequencies += usable["af"].count()
-        self._highest_frequency = usable["af"].drop_nulls().to_numpy().max(initial=self._highest_frequency)
+        self._n_usable += len(frequencies)
+        self._n_frequencies += frequencies.count()
+        self._highest_frequency = frequencies.drop_nulls().to_numpy().max(initial=self._highest_frequency)
         log_p = chosen["neg_log_10_p_value"]
         self._n_zeros += int(log_p.is_infinite().sum())
         self._highest_log_p = log_p.filter(log_p.is_finite()).to_numpy().max(initial=self._highest_log_p)
         _tally(self._faults, chosen, "status")
         _tally(self._unreadable, chosen, "unreadable")
+
+    @property
+    def may_change_rows(self) -> bool:
+        """Whether `conclude` may call for another p-value or frequency in the rows so far."""
+        return self._n_zeros > 0 or self._doubts_frequency
 
     def conclude(self) -> dict[str, pl.Expr]:
         """Stop or warn as the whole file calls for. Returns the changes to make to its rows."""
@@ -108,10 +112,15 @@ class Findings:
             cure = "Check the columns, or name them with --column FIELD=NAME."
             raise InputError(path, f"has no usable row: {found}. {cure}")
 
+    @property
+    def _doubts_frequency(self) -> bool:
+        layout = self.layout
+        is_named = _FREQUENCY in layout.chosen or layout.dialect.raw
+        return _FREQUENCY in layout.columns and not is_named and self._highest_frequency <= 0.5
+
     def _frequency_looks_minor(self) -> bool:
-        layout, field = self.layout, "effect_allele_frequency"
-        doubted = field in layout.columns and field not in layout.chosen and not layout.dialect.raw
-        if not doubted or self._n_frequencies < 10 or self._highest_frequency > 0.5:
+        layout, field = self.layout, _FREQUENCY
+        if not self._doubts_frequency or self._n_frequencies < 10:
             return False
         log.warning(
             "%s: column %r never exceeds 0.5, so it may be the minor allele's frequency and is not used. "

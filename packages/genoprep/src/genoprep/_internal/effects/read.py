@@ -1,9 +1,9 @@
-"""Read all rows of a table, into memory or onto a spool."""
+"""Read all rows of a table, at once or part by part."""
 
 import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,10 +16,8 @@ from ..base.progress import progress
 from ..base.sources import TableLike, TableSource, as_source
 from ..base.tables.formats import TableFormat
 from ..base.tables.reader import LineFilter, TableReader, all_lines, open_table
-from ..base.tables.spools import Spool
-from ..base.threads import ordered_map, stream_threads
-from ..genome.variants import is_human, name_chromosomes
-from .cells import Cells
+from ..base.threads import ahead
+from ..genome.variants import HUMAN_CODES, is_human, name_chromosomes
 from .fields import COMMON_NAMES, P_VALUES, TRAIT, first_of
 from .findings import Findings
 from .layout import Layout
@@ -94,24 +92,29 @@ class Effects(EffectsFile):
         return within, replace(within, variants=rows, n_above_p=0, some_above_p=rows.clear())
 
 
-@dataclass(frozen=True, kw_only=True)
-class SpooledEffects(EffectsFile):
-    """`Effects` of any length."""
+class EffectsStream:
+    """A table of any length. Go through its `parts`, then `conclude`."""
 
-    spool: Spool
-    changes: Mapping[str, pl.Expr]  # that the whole file calls for
-    states_ref: bool  # whether a usable row says which allele is REF
+    def __init__(self, table: "_EffectsTable", rows: Iterator[pl.DataFrame]) -> None:
+        self._table, self._rows, self.layout = table, rows, table.layout
+        self._findings = Findings(table.layout)
 
-    def parts(self, *, human: bool) -> Iterator[pl.DataFrame]:
-        """`Effects.variants`, a run of rows at a time, and `as_human` if so wanted. They come only once."""
-        for rows in self.spool.drain():
-            yield (self.as_human(rows) if human else rows).with_columns(**self.changes)
+    def parts(self) -> Iterator[pl.DataFrame]:
+        """`Effects.variants`, but for the changes that `conclude` calls for. There is at least one."""
+        for rows in self._rows:
+            self._findings.add(rows, rows)
+            yield rows.drop(_FOR_FINDINGS)
 
-    def sites(self, *, human: bool) -> Iterator[pl.DataFrame]:
-        """`chrom` and `pos` of the usable rows of `parts`."""
-        for rows in self.spool.heaps(["chrom", "pos", "status"]):
-            sites = rows.filter(col("status").is_null()).drop("status")
-            yield self.as_human(sites) if human else sites
+    @property
+    def is_final(self) -> bool:
+        """Whether the parts so far stand, whatever follows: no changes, no species and no people to go by."""
+        has_codes = not self._findings.chromosomes.isdisjoint([*HUMAN_CODES, *HUMAN_CODES.values()])
+        return not (self._findings.may_change_rows or has_codes or self._table.may_record_people)
+
+    def conclude(self) -> tuple[EffectsFile, dict[str, pl.Expr]]:
+        """Stop or warn as `load_effects` does. Returns the facts of the file, and the changes to its rows."""
+        changes, human = self._findings.conclude(), is_human(self._findings.chromosomes)
+        return EffectsFile(layout=self.layout, human=human, gwas_people=self._table.gwas_people()), changes
 
 
 def load_effects(
@@ -139,21 +142,10 @@ def load_effects(
         return _read_rows(table, None if whole_lists and layout.is_list else max_p, keep_above)
 
 
-def spool_effects(source: TableLike, spool: Spool, *, columns: Mapping[str, str] | None) -> SpooledEffects:
-    """As `load_effects`, with the rows on `spool`."""
-    with _opened(source, columns, any_model=False) as table:
-        findings = Findings(table.layout)
-        for rows in table.rows(None, stream_threads()):
-            findings.add(rows, rows)
-            spool.append(rows.drop(_FOR_FINDINGS))
-    return SpooledEffects(
-        layout=table.layout,
-        human=is_human(findings.chromosomes),
-        gwas_people=table.gwas_people(),
-        spool=spool,
-        changes=findings.conclude(),
-        states_ref=findings.states_ref,
-    )
+@contextmanager
+def stream_effects(source: TableLike, *, columns: Mapping[str, str] | None) -> Iterator[EffectsStream]:
+    with _opened(source, columns, any_model=False) as table, closing(ahead(table.rows(None))) as rows:
+        yield EffectsStream(table, rows)
 
 
 def within_p(p: float) -> pl.Expr:
@@ -168,30 +160,30 @@ class _EffectsTable:
         self._reader, self.layout = reader, layout
         self._recorded: list[pl.Series] = []
         self.n_dropped = 0
+        self._record = reader.without_rows().find(COLUMN)
+        self._of_folder = of_own_folder(layout.path) if self._record is None else None
+        self.may_record_people = self._record is not None or self._of_folder is not None
 
-    def rows(self, max_p: float | None, threads: int = 1) -> Iterator[pl.DataFrame]:
+    def rows(self, max_p: float | None) -> Iterator[pl.DataFrame]:
         """From `convert`, part by part. Some above `max_p` may be passed over, and count as `n_dropped`."""
-        return ordered_map(lambda part: convert(self.layout, *part), self._cells(max_p), threads)
-
-    def gwas_people(self) -> pl.DataFrame | None:
-        """Once the rows are read."""
-        return from_cells(self._recorded) if self._recorded else of_own_folder(self.layout.path)
-
-    def _cells(self, max_p: float | None) -> Iterator[tuple[np.ndarray, Cells]]:
         reader, layout, packed = self._reader, self.layout, self.layout.packed
         used = {*layout.columns.values(), *(packed.sources if packed else [])}
         used.update(layout.group_frequencies, filter(None, [layout.current_ids]))
         wanted = {name: i for i, name in enumerate(unique_names(reader.format)) if name in used}
-        if (record := reader.without_rows().find(COLUMN)) is not None:
-            wanted[COLUMN], max_p = record, None
+        if self._record is not None:
+            wanted[COLUMN], max_p = self._record, None
         with progress(f"Reading {layout.path.name}", unit="rows") as bar:
             reader.line_filter = chooser = _LineChooser(reader.format, layout, max_p, bar.update)
             for part in reader.parts(list(wanted.values())):
                 cells = dict(zip(wanted, part.cells.cast(pl.String), strict=True))
                 if COLUMN in wanted:
                     self._recorded.append(filled_cells(part, list(wanted).index(COLUMN)))
-                yield part.lines, packed.opened(cells) if packed else cells
+                yield convert(layout, part.lines, packed.opened(cells) if packed else cells)
         self.n_dropped = chooser.n_dropped
+
+    def gwas_people(self) -> pl.DataFrame | None:
+        """Once the rows are read."""
+        return from_cells(self._recorded) if self._recorded else self._of_folder
 
 
 @contextmanager

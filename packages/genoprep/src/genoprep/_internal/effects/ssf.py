@@ -53,11 +53,15 @@ def with_alleles_as_stated(
     is_ref = variants["effect_is_ref"]
     if source.from_catalog:
         return table.with_columns(effect_weight="beta")
-    if states_ref and (source.has("reference_allele") or source.dialect.ssf):
+    if states_ref and may_state_ref(source):
         return table.with_columns(
             ref_allele=pl.when(is_ref).then(pl.lit("EA")).when(~is_ref).then(pl.lit("OA"))
         )
     return table
+
+
+def may_state_ref(source: Layout) -> bool:
+    return source.has("reference_allele") or source.dialect.ssf
 
 
 def _p_text(neg_log_10_p: pl.Expr) -> pl.Expr:

@@ -1,7 +1,6 @@
 """Lift variants from one genome build to another, through a chain file."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import copy
 from pathlib import Path
@@ -211,44 +210,49 @@ class Chain:
             )
         return Sites.from_intervals(pl.concat(pieces))
 
-    def check(self, path: object, *, build: str | None = None, parts: Iterable[pl.DataFrame] = ()) -> None:
-        """Stop if `build` or the sites in `parts` show that the file at `path` is not on the source build."""
+    def survey(self, variants: pl.DataFrame) -> pl.DataFrame:
+        """The sites that fit only one build, by a `sign`, counted by megabase. Surveys may be joined."""
+        sites = variants.select(self._source_names(variants["chrom"]), "pos").drop_nulls()
+        sites = sites.filter(col("source").is_in(list(self._source_lengths)))
+        fits = {"length": [_lie_within(sites, own) for own in (self._source_lengths, self._target_lengths)]}
+        if self.source_build and self.target_build:
+            targets = self._blocks.select(source="target", start="target_start", end="target_end")
+            fits["gaps"] = [_find_blocks(blocks, sites)[0] > 0 for blocks in (self._blocks, targets)]
+        odd = pl.concat(
+            sites.with_columns(sign=pl.lit(sign), against=target).filter(source != target)
+            for sign, (source, target) in fits.items()
+        )
+        regions = odd.group_by("sign", "against", "source", megabase=col("pos") // 10**6, maintain_order=True)
+        return regions.agg(col("pos").first(), n=pl.len().cast(pl.Int64))
+
+    def check(self, path: object, *, build: str | None = None, survey: pl.DataFrame | None = None) -> None:
+        """Stop if `build` or a `survey` shows that the file at `path` is not on the source build."""
         if build is not None:
             build = build_name(build)
-            if build == self.source_build:
-                return
-            if self.source_build or build == self.target_build:
+            if build != self.source_build and (self.source_build or build == self.target_build):
                 raise self._wrong_direction(path, f"is on {build}")
-        too_long, in_gaps = _Evidence(), _Evidence()
-        for variants in parts:
-            sites = variants.select(self._source_names(variants["chrom"]), "pos").drop_nulls()
-            sites = sites.filter(col("source").is_in(list(self._source_lengths)))
-            fit_source, fit_target = (
-                _lie_within(sites, lengths) for lengths in (self._source_lengths, self._target_lengths)
-            )
-            too_long.add(sites, fit_source, fit_target)
-            if self.source_build and self.target_build:
-                targets = self._blocks.select(source="target", start="target_start", end="target_end")
-                hits = (_find_blocks(blocks, sites)[0] > 0 for blocks in (self._blocks, targets))
-                in_gaps.add(sites, *hits)
-        if too_long.example and too_long.against.total() > too_long.in_favour.total():
-            chrom, pos = too_long.example
+        if survey is None or (build is not None and build == self.source_build):
+            return
+        misplaced, placed = (survey.filter(sign="length", against=side) for side in (True, False))
+        if misplaced["n"].sum() > placed["n"].sum():
+            chrom, pos = misplaced.select("source", "pos").row(0)
             raise self._wrong_direction(
                 path,
-                f"has {too_long.against.total():,} positions that fit only the target build, such as "
+                f"has {misplaced['n'].sum():,} positions that fit only the target build, such as "
                 f"{chrom}:{pos} where the source's chromosome ends at {self._source_lengths[chrom]}",
             )
-        self._check_gaps(path, in_gaps)
+        self._check_gaps(path, [survey.filter(sign="gaps", against=side) for side in (True, False)])
 
-    def _check_gaps(self, path: object, in_gaps: "_Evidence") -> None:
+    def _check_gaps(self, path: object, sides: list[pl.DataFrame]) -> None:
         """Variants avoid the gaps of their own build, and fall into those of another by chance."""
-        against, in_favour = in_gaps.against.total(), in_gaps.in_favour.total()
+        against, in_favour = (int(side["n"].sum()) for side in sides)
         evidence = (
             f"has {against:,} positions in stretches that the chain covers only in the target build, "
             f"and {in_favour:,} the other way round"
         )
         # Chains lack a few stretches of real sequence too, so only scattered positions are proof.
-        if against > 20 * (in_favour + 1) and len(in_gaps.against) > 5 + len(in_gaps.in_favour) * 2:
+        regions = [side.n_unique(["source", "megabase"]) for side in sides]
+        if against > 20 * (in_favour + 1) and regions[0] > 5 + regions[1] * 2:
             raise self._wrong_direction(path, evidence)
         if against > 5 * (in_favour + 1):
             log.warning("%s %s. Check that it is on %s.", path, evidence, self.source_build)
@@ -272,23 +276,6 @@ class Chain:
         if all(chrom == name for chrom, name in names.items()):
             return chroms.cast(pl.String).rename("source")
         return chroms.replace_strict(names, default=None, return_dtype=pl.String).rename("source")
-
-
-class _Evidence:
-    """The sites that fit only one build, counted by megabase: `against` the source, and `in_favour` of it."""
-
-    def __init__(self) -> None:
-        self.against: Counter[tuple[str, int]] = Counter()
-        self.in_favour: Counter[tuple[str, int]] = Counter()
-        self.example: tuple[str, int] | None = None  # the first site against
-
-    def add(self, sites: pl.DataFrame, fit_source: pl.Series, fit_target: pl.Series) -> None:
-        against, in_favour = sites.filter(fit_target & ~fit_source), sites.filter(fit_source & ~fit_target)
-        for counts, some in (self.against, against), (self.in_favour, in_favour):
-            regions = some.group_by("source", col("pos") // 10**6).len()
-            counts.update({(chrom, megabase): n for chrom, megabase, n in regions.iter_rows()})
-        if len(against) and not self.example:
-            self.example = against.row(0)
 
 
 def mark_collisions(lifted: pl.DataFrame, original: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,8 @@ ABOVE_P = "above_p_threshold"
 
 def count_outcomes(status: pl.Series) -> Counter[str]:
     """How often each outcome occurs. A null status is `kept`."""
-    return Counter(dict(status.fill_null(KEPT).rename("status").value_counts().iter_rows()))
+    named = Counter(dict(status.drop_nulls().rename("status").value_counts().iter_rows()))
+    return named + Counter({KEPT: status.null_count()})
 
 
 def report(outcomes: pl.DataFrame | Mapping[str, int], what: str) -> None:

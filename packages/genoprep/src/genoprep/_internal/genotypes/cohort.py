@@ -271,7 +271,7 @@ class Cohort:
         if self.chain:
             from ..genome.chain import mark_collisions
 
-            self.chain.check(self.files[0], parts=[variants])
+            self.chain.check(self.files[0], survey=self.chain.survey(variants))
             variants = mark_collisions(self.chain.lift(variants, self.reference), variants)
         if self.reference:
             variants = self.reference.normalize(mark_shared_sites(variants))

@@ -1,9 +1,4 @@
-"""Moving summary statistics or a variant list to another genome build.
-
-A table of any length is worked on in heaps. Its rows are lifted in the file's order and heaped by where they
-land, so that those which collide meet. The reference may move an indel, so they are heaped once more before
-they are sorted. Their outcomes are heaped by line.
-"""
+"""Moving summary statistics or a variant list, of any length, to another genome build."""
 
 import logging
 from collections import Counter
@@ -13,98 +8,95 @@ import polars as pl
 
 from ..base.errors import InputError
 from ..base.tables.spools import Spool
-from ..base.threads import ordered_map, stream_threads
 from ..effects import STATISTICS
-from ..effects.read import SpooledEffects
+from ..effects.read import EffectsStream
 from ..effects.ssf import rewrite
 from ..genome.chain import Chain, mark_collisions
 from ..genome.outcomes import KEPT, count_outcomes, report
 from ..genome.reference import Reference
 from ..genome.tables import IS_USABLE
-from ..genome.variants import variant_name
+from ..genome.variants import HUMAN_CODES, variant_name
 from .effect_allele import check_against_reference
 
 log = logging.getLogger(__name__)
 
-HEAP_ROWS = 2**18
-_SAMPLED = 64  # rows of each heap, by which its bounds are set
-
 col = pl.col
 
 
-def lift_effects(
-    effects: SpooledEffects,
-    chain: Chain,
-    reference: Reference | None,
-    new_spool: Callable[[], Spool],
-    on_outcomes: Callable[[pl.DataFrame], None],
-) -> Iterator[pl.DataFrame]:
-    """The rows that lift, as GWAS-SSF or a list as `variant` and its statistics, in genome order."""
-    lifting = _Lifting(effects, chain, reference, new_spool)
-    lifting.settle(lifting.land())
-    lifting.check()
-    for outcomes in lifting.outcomes.drain():
-        on_outcomes(outcomes.sort("line"))
-    yield from ordered_map(lifting.as_written, lifting.kept.drain(), stream_threads())
+class Lifting:
+    """Reads and lifts `stream`. Then come the rows that are `kept`, and after them all rows' `outcomes`.
 
+    The rows wait on a spool by the place where they land, so those that collide come back together.
+    """
 
-class _Lifting:
     def __init__(
         self,
-        effects: SpooledEffects,
+        stream: EffectsStream,
         chain: Chain,
         reference: Reference | None,
-        new_spool: Callable[[], Spool],
+        spool_by: Callable[[str], Spool],
     ) -> None:
-        self.effects, self.chain, self.reference = effects, chain, reference
-        self.landed, self.kept, self.outcomes = new_spool(), new_spool(), new_spool()
+        self.chain, self.reference, self._spool_by = chain, reference, spool_by
+        self.outcomes, self._landed = spool_by("line"), spool_by("place")
         # What `harmonize` and `gwas` write serves as a list too, but holds more.
-        self.is_list = effects.layout.is_list and not effects.layout.has("other_allele")
-        self.human = effects.human and not chain.has_source("23")
-        chain.check(str(effects.path), build=effects.layout.build, parts=effects.sites(human=self.human))
-        self.heap = self._heap_by_place()
-        self.counts: Counter[str] = Counter()
-        self.filled: set[str] = set()  # the columns that have a value in a row that is kept
-        self.swapped = pl.Series(dtype=pl.Boolean)  # of all rows of a list, and otherwise of those anchored
+        self._is_list = stream.layout.is_list and not stream.layout.has("other_allele")
+        self._place = chain.target_place.alias("place")
+        self._surveys: list[pl.DataFrame] = []
+        self._counts: Counter[str] = Counter()
+        self._filled: set[str] = set()  # the columns that have a value in a row that lifts
+        self._swapped = pl.Series(dtype=pl.Boolean)  # of all rows of a list, and otherwise of those anchored
 
-    def _heap_by_place(self) -> pl.Expr:
-        """Stretches of the new build with about `HEAP_ROWS` each, going by a sample."""
-        step, place = max(HEAP_ROWS // _SAMPLED, 1), self.chain.target_place
-        parts = self.effects.sites(human=self.human)
-        sample = pl.concat(sites.sample(-(-len(sites) // step), seed=0) for sites in parts)
-        sample = self.chain.lift(sample.with_columns(ref=pl.lit("A"), alt=pl.lit("C"))).filter(IS_USABLE)
-        bounds = sample.select(place).to_series().sort().gather_every(_SAMPLED, offset=_SAMPLED)
-        return pl.lit(bounds).search_sorted(place)
+        chain.check(str(stream.layout.path), build=stream.layout.build)
+        coded = spool_by("line")  # only the whole file shows whether 23 is X
+        for rows in stream.parts():
+            is_coded = rows["chrom"].is_in(list(HUMAN_CODES)).fill_null(False)
+            coded.add(rows.filter(is_coded))
+            self._lift(rows.filter(~is_coded))
+        self.effects, self._changes = stream.conclude()
+        self._human = self.effects.human and not chain.has_source("23")
+        for rows in coded.drain():
+            self._lift(self.effects.as_human(rows) if self._human else rows)
+        chain.check(str(stream.layout.path), build=stream.layout.build, survey=pl.concat(self._surveys))
 
-    def land(self) -> Iterator[pl.DataFrame]:
-        """The rows that the chain lifts, by stretches of the new build."""
-        for rows in ordered_map(self._lift, self.effects.parts(human=self.human), stream_threads()):
-            self._note(rows.filter(~IS_USABLE))
-            self.landed.deal(rows.filter(IS_USABLE), self.heap)
-        return self.landed.drain()
+    def kept(self) -> Iterator[pl.DataFrame]:
+        """In genome order, as GWAS-SSF, or a list as `variant` and its statistics."""
+        parts = map(self._settle, self._landed.drain())
+        if self.reference:  # it may have moved an indel any distance
+            moved, self._filled = self._spool_by("place"), set()
+            for rows in parts:
+                self._set_aside(rows, moved)
+            yield from map(self._as_written, moved.drain())
+        else:
+            yield from map(self._as_written, parts)
+        self._check()
 
-    def _lift(self, original: pl.DataFrame) -> pl.DataFrame:
-        named = original.rename({"status": "problem"}).with_columns(variant=_names(original), source="pos")
-        return self.chain.lift(named, self.reference)
+    def _lift(self, rows: pl.DataFrame) -> None:
+        rows = rows.rename({"status": "problem"}).with_columns(variant=_names(rows), source="pos")
+        self._surveys.append(self.chain.survey(rows.select("chrom", "pos", "problem").filter(IS_USABLE)))
+        rows = self.chain.lift(rows, self.reference)
+        self._note(rows.filter(~IS_USABLE))
+        self._set_aside(rows.filter(IS_USABLE).drop("problem"), self._landed)
 
-    def settle(self, stretches: Iterator[pl.DataFrame]) -> None:
-        for rows in stretches:
-            rows = mark_collisions(rows, rows.select(pos="source"))
-            if self.reference:
-                rows = self._oriented(self.reference.normalize(rows))
-            self._note(rows)
-            kept = rows.filter(IS_USABLE).drop("variant", "source", "problem")
-            self.filled.update(column.name for column in kept if column.count())
-            self.kept.deal(kept, self.heap)
+    def _set_aside(self, rows: pl.DataFrame, spool: Spool) -> None:
+        self._filled.update(column.name for column in rows if column.count())
+        spool.add(rows.with_columns(self._place))
+
+    def _settle(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Those of a stretch of the new build that neither collide nor contradict the reference."""
+        rows = mark_collisions(rows, rows.select(pos="source"))
+        if self.reference:
+            rows = self._oriented(self.reference.normalize(rows))
+        self._note(rows)
+        return rows.filter(IS_USABLE).drop("variant", "source", "problem")
 
     def _oriented(self, checked: pl.DataFrame) -> pl.DataFrame:
         """A list follows the new REF and ALT. Statistics keep their effect allele."""
         swapped = pl.when("swapped")
-        if self.is_list:
-            self.swapped.append(checked["swapped"])
+        if self._is_list:
+            self._swapped.append(checked["swapped"])
             turned = {"beta": swapped.then(-col("beta")).otherwise("beta")}
         else:
-            self.swapped.append(checked["swapped"].filter(checked["anchored"]))
+            self._swapped.append(checked["swapped"].filter(checked["anchored"]))
             turned = {
                 "ref": swapped.then("alt").otherwise("ref"),
                 "alt": swapped.then("ref").otherwise("alt"),
@@ -115,35 +107,36 @@ class _Lifting:
     def _note(self, rows: pl.DataFrame) -> None:
         """Their outcomes, which are final."""
         lifted, status = pl.when(IS_USABLE).then(_names(rows)), col("problem").fill_null(KEPT)
-        outcomes = rows.select("line", "id", "variant", lifted=lifted, status=status)
-        self.counts.update(count_outcomes(rows["problem"]))
-        self.outcomes.deal(outcomes, col("line") // HEAP_ROWS)
+        self.outcomes.add(rows.select("line", "id", "variant", lifted=lifted, status=status))
+        self._counts.update(count_outcomes(rows["problem"]))
 
-    def check(self) -> None:
+    def _as_written(self, rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.sort("place", "ref", "alt", "line").with_columns(**self._changes)
+        if self._is_list:
+            return rows.select(_names(rows), *(name for name in STATISTICS if name in self._filled))
+        return rewrite(
+            rows, self.effects.layout, human=self._human, states_ref="effect_is_ref" in self._filled
+        )
+
+    def _check(self) -> None:
         """Judge the file as a whole."""
         effects, reference = self.effects, self.reference
         if reference:
-            reference.check(str(effects.path), self.counts)
-        if reference and self.is_list:
-            log.info("%s variants have REF and ALT exchanged on the new build.", f"{self.swapped.sum():,}")
+            reference.check(str(effects.path), self._counts)
+        if reference and self._is_list:
+            log.info("%s variants have REF and ALT exchanged on the new build.", f"{self._swapped.sum():,}")
         elif reference:
-            check_against_reference(effects, self.swapped, reference.path)
-        elif self.is_list:
+            check_against_reference(effects, self._swapped, reference.path)
+        elif self._is_list:
             log.info("Without --fasta, REF is not checked: it may be ALT on the new build.")
         else:
             effects.warn_if_by_custom()
-        report(self.counts, "Variants")
-        if not self.counts[KEPT]:
-            reason = max(sorted(self.counts), key=self.counts.__getitem__)
+        report(self._counts, "Variants")
+        if not self._counts[KEPT]:
+            reason = max(sorted(self._counts), key=self._counts.__getitem__)
             cure = "Lifting needs chromosomes and positions on the chain's source build."
             problem = f"has no variant that {self.chain.path} lifts; most are {reason}."
             raise InputError(effects.path, f"{problem} {cure}")
-
-    def as_written(self, kept: pl.DataFrame) -> pl.DataFrame:
-        kept = kept.sort(self.chain.target_place, "ref", "alt", "line")
-        if self.is_list:
-            return kept.select(_names(kept), *(name for name in STATISTICS if name in self.filled))
-        return rewrite(kept, self.effects.layout, human=self.human, states_ref="effect_is_ref" in self.filled)
 
 
 def _names(rows: pl.DataFrame) -> pl.Expr:
