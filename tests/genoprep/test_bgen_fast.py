@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 
 from bench.bgen_writer import genotype_block, write_bgen, write_records
 from genoprep._internal.base.errors import InputError
+from genoprep._internal.compute import libdeflate
 from genoprep._internal.genotypes.readers.bgen import fast, plain, reader
 from whole_files import opened, read, run_with_bounds_checks
 
@@ -116,7 +117,7 @@ def test_malformed_files_agree_and_stay_in_bounds(tmp_path):
 def test_usual_records_never_reach_the_plain_code(tmp_path, monkeypatch, bits, compression):
     if compression == "hidden libdeflate":
         compression = "zlib"
-        monkeypatch.setattr(fast, "_libdeflate", lambda: None)
+        monkeypatch.setattr(libdeflate, "_library", lambda: None)
     dosages = np.random.default_rng(0).choice([0, 1, 2, np.nan], (3, 101))
     haploid = np.arange(3)[:, None] * (dosages != 1) > 0
     variants, ids = [("X", pos, "v", "A", "C") for pos in (1, 2, 3)], list(map(str, range(101)))

@@ -212,6 +212,12 @@ def test_kernels_equal_their_plain_forms(monkeypatch, pattern, shape, chosen, n_
     )
 
 
+@pytest.mark.slow
+def test_sums_of_many_people_do_not_overflow():
+    values = np.repeat(np.float32([[2], [1.9999], [0.0255]]), 200_000, axis=1)
+    np.testing.assert_array_equal(dosages.pack(values)[1], dosages.pack_plain(values)[1])
+
+
 def test_a_fasta_that_fits_few_variants_stops(export, tmp_path):
     (tmp_path / "ref.fa").write_text(">1\n" + "A" * 40 + "\n")
     sample = Sample([f"1:{pos}:{'A:G' if pos % 2 else 'C:T'}" for pos in range(1, 41)], np.ones((40, 2)))

@@ -50,8 +50,15 @@ def test_ways_of_saving(tmp_path, content, compress):
     assert_same(read(saved(tmp_path, compress(content))), read(saved(tmp_path, TEXT)))
 
 
+@pytest.fixture(params=["plain", pytest.param("kernel", marks=pytest.mark.slow)])
+def inflation(request, monkeypatch):
+    if request.param == "kernel":
+        monkeypatch.setattr(text, "_LARGE_FILE", 0)
+        monkeypatch.setattr(text, "_MANY_MEMBERS", 0)
+
+
 @pytest.mark.parametrize(("block", "batch"), [(1, 50), (7, 1), (len(RECORDS[0]) + 1, 1), (64, 100), (300, 1)])
-def test_each_line_comes_once_wherever_blocks_and_batches_end(tmp_path, monkeypatch, block, batch):
+def test_each_line_comes_once_wherever_blocks_and_batches_end(tmp_path, monkeypatch, block, batch, inflation):
     expected = read(saved(tmp_path, TEXT))
     monkeypatch.setattr(text, "BATCH_BYTES", batch)
     joined = bgzf(TEXT[:-100], block) + bgzf(TEXT[-100:], block)  # with an empty block inside

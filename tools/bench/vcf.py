@@ -13,7 +13,7 @@ from .harness import THREADS, Result, measure, program, race
 STEP = 1000  # Minimac writes three decimals
 SPACING = 60  # bases between variants, as with 49 million of them in a genome
 TOLERANCE = 0.5 / 127 + 1e-4  # of our bytes and of plink2's 16 bits
-CONVERSIONS = [("GT:DS", 20_000, 3), ("GT:DS:HDS:GP", 10_000, 3), ("GT", 20_000, 1)]
+CONVERSIONS = [("GT:DS", 20_000, 3.5), ("GT:DS:HDS:GP", 10_000, 3), ("GT", 20_000, 1)]
 
 
 def run(folder: Path, repeats: int) -> Iterator[Result]:
@@ -62,7 +62,19 @@ def patchify(folder: Path, repeats: int, n_people: int, n_variants: int) -> Iter
 
 def plink_import(vcf: Path, keys: str, out: Path) -> list[object]:
     dosage = ["dosage=DS"] if "DS" in keys else []
-    return ["plink2", "--vcf", vcf, *dosage, "--make-pgen", "--threads", THREADS, "--out", out]
+    return [
+        "plink2",
+        "--vcf",
+        vcf,
+        *dosage,
+        "--make-pgen",
+        "--threads",
+        THREADS,
+        "--memory",
+        3000,
+        "--out",
+        out,
+    ]
 
 
 def pgen_rows(path: Path) -> Iterator[np.ndarray]:

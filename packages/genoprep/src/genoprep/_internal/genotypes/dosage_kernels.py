@@ -6,24 +6,36 @@ from ..base.jit import kernel
 from ..base.stored import MISSING, SCALE
 
 _TILE = 64
+_STRIP = 2**15  # people, whose sums fit 32 bits
 
 
 @kernel
 def pack_rows(dosages: np.ndarray, unit: int, packed: np.ndarray, sums: np.ndarray) -> None:
-    one, two = np.int32(unit), np.int32(2 * unit)
+    sums[:] = 0
     for row in range(len(dosages)):
-        source, target = dosages[row], packed[row]
-        called = total = squares = fractional = 0
-        for i in range(len(source)):
-            known = source[i] == source[i]
-            dosage = min(max(source[i], np.float32(0)), np.float32(2)) if known else np.float32(0)
-            target[i] = np.int32(np.rint(dosage * np.float32(SCALE))) if known else MISSING
-            units = np.int32(np.rint(dosage * np.float32(unit)))
-            called += known
-            total += int(units)
-            squares += int(units * units)
-            fractional += int((units != 0) & (units != one) & (units != two))
-        sums[row] = called, total, squares, fractional
+        for start in range(0, dosages.shape[1], _STRIP):
+            _pack(dosages[row, start : start + _STRIP], unit, packed[row, start : start + _STRIP], sums[row])
+
+
+@kernel
+def _pack(source: np.ndarray, unit: int, target: np.ndarray, sums: np.ndarray) -> None:
+    """This loop is vectorized. Its sums keep to 32 bits, for which the squares are taken in two halves."""
+    i32, f32 = np.int32, np.float32
+    called = total = high = low = fractional = i32(0)
+    for i in range(len(source)):
+        known = source[i] == source[i]
+        dosage = source[i] if source[i] > f32(0) else f32(0)
+        dosage = dosage if dosage < f32(2) else f32(2)
+        target[i] = i32(np.rint(dosage * f32(SCALE))) if known else MISSING
+        units = i32(np.rint(dosage * f32(unit)))
+        square = i32(units * units)
+        called, total = i32(called + known), i32(total + units)
+        high, low = i32(high + (square >> 16)), i32(low + (square & 0xFFFF))
+        fractional = i32(fractional + ((units != i32(0)) & (units != i32(unit)) & (units != i32(2 * unit))))
+    sums[0] += called
+    sums[1] += total
+    sums[2] += (np.int64(high) << 16) + low
+    sums[3] += fractional
 
 
 @kernel

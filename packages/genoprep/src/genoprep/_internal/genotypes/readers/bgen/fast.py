@@ -3,18 +3,16 @@
 A kernel declines what is unusual or wrong, and the plain code takes it.
 """
 
-import ctypes
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from typing import Any, BinaryIO
 
-import deflate
 import numpy as np
 import polars as pl
 
 from ....base.jit import kernel
+from ....compute.libdeflate import inflater
 from . import plain
 from .header import Compression, Header
 from .plain import ALT_SEPARATOR, MISSING_BIT, PLOIDY_BITS, RECORD_SCHEMA
@@ -62,14 +60,10 @@ def decode(
     room = np.empty(10 + 9 * header.n_people + 64, np.uint8)
     room = room[-(room.ctypes.data + 10 + header.n_people) % 64 :]
     raw, records = _read(handle, records)
-    library = _libdeflate() if header.compression == Compression.ZLIB else None
-    if library and (inflater := library.libdeflate_alloc_decompressor()):
-        try:
-            inflate = library.libdeflate_zlib_decompress
-            _inflate_and_decode(inflate, inflater, raw, records, room, everyone, people, dosages, haploid)
-        finally:
-            library.libdeflate_free_decompressor(inflater)
-        return haploid
+    with inflater("zlib") as library:
+        if library and header.compression == Compression.ZLIB:
+            _inflate_and_decode(*library, raw, records, room, everyone, people, dosages, haploid)
+            return haploid
     for start, end, row in records.tolist():
         with suppress(plain.RecordError):
             data = np.frombuffer(plain.inflate(header, raw[start:end].data), np.uint8)
@@ -99,23 +93,6 @@ def _runs(records: np.ndarray) -> Iterator[tuple[slice, int, int]]:
     breaks = (np.flatnonzero((gaps < 0) | (gaps > _GAP_BYTES)) + 1).tolist()
     for first, stop in zip([0, *breaks], [*breaks, len(records)], strict=True):
         yield slice(first, stop), int(records[first, 0]), int(records[stop - 1, 1])
-
-
-@cache
-def _libdeflate() -> ctypes.CDLL | None:
-    """The C library inside the `deflate` package, so that a kernel inflates a whole block without the GIL.
-
-    None for a build that hides it.
-    """
-    library = ctypes.CDLL(deflate._deflate.__file__)
-    address = size = ctypes.c_size_t
-    try:
-        library.libdeflate_alloc_decompressor.restype = address
-        library.libdeflate_free_decompressor.argtypes = [address]
-        library.libdeflate_zlib_decompress.argtypes = [address, address, size, address, size, address]
-    except AttributeError:
-        return None
-    return library
 
 
 @kernel
@@ -277,7 +254,7 @@ def _decode_record(data: np.ndarray, everyone: np.ndarray, people: np.ndarray, d
 @kernel
 def _inflate_and_decode(
     inflate: Any,
-    inflater: int,
+    state: int,
     raw: np.ndarray,
     records: np.ndarray,
     room: np.ndarray,
@@ -295,6 +272,6 @@ def _inflate_and_decode(
         stored = raw[start + 4 : end]
         length = _number(raw[:end], start, 4)
         if length <= len(room) and not inflate(
-            inflater, stored.ctypes.data, len(stored), room.ctypes.data, length, 0
+            state, stored.ctypes.data, len(stored), room.ctypes.data, length, 0
         ):
             haploid[row] = _decode_record(room[:length], everyone, people, dosages[row])

@@ -11,10 +11,9 @@ from ....base.jit import kernel
 from ....compute.simd import WIDTH, Text, byte_at, count_bits, drop_lowest, lowest_bit, matches, word_at
 from .dosage import LEAST_SUM, UNSCALED_SUM
 from .plan import DS, GP, GT, HDS, NONE, Plan
+from .usual import DECLINED, make_room, read_usual
 
 TAB, COMMA, MINUS, DOT, SLASH, ZERO, COLON, LOWER_E, BAR = b"\t,-./0:e|"
-DECLINED = np.inf
-_ZEROS, _PHASED, _UNPHASED = (int.from_bytes(text, "little") for text in (b"0.000000", b"0|0:", b"0/0:"))
 _PASS = int.from_bytes(b"PASS", "little")
 _TENTHS = 10.0 ** -np.arange(32)
 
@@ -33,23 +32,27 @@ def decode_rows(
     text = (np.int64(data.ctypes.data), len(data))
     everybody = len(people) == n_samples
     scratch = np.empty(n_samples, np.float32)
-    edges, cuts = np.empty(n_samples + 2 * WIDTH, np.int64), np.empty((3, n_samples), np.int64)
+    edges, longest = np.empty(n_samples + 2 * WIDTH, np.int64), 0
+    for row in range(len(plans)):
+        longest = max(longest, plans[row].stop - plans[row].start)
+    bits, cells = make_room(longest)
     for row in range(len(plans)):
         plan, target = plans[row], dosages[row]
         values = target if everybody else scratch
         if plan.field == NONE:
             continue
-        n_haploid = 0
-        checked = _last_check(plan) != NONE
-        if checked or not _read_even_calls(data, plan, values):
+        n_haploid, n_left, checked = 0, n_samples, _last_check(plan) != NONE
+        if not checked and _read_even_calls(data, plan, values):
+            n_left = 0
+        elif plan.field == DS and plan.n_alts == 1 and plan.ploidy_field in (GT, NONE):
+            ending, data[plan.stop] = data[plan.stop], TAB
+            n_left = read_usual(text, plan, bits, cells, values)
+            data[plan.stop] = ending
+        else:
+            values[:] = DECLINED
+        if n_left or checked:
             if _find_edges(text, plan.start, plan.stop, n_samples, edges) != n_samples:
                 continue
-            if plan.field == DS and plan.n_alts == 1 and plan.ploidy_field in (GT, NONE):
-                _cut_usual(text, plan, edges, cuts[0], cuts[1], cuts[2])
-                n_left = _convert_usual(plan, cuts[0], cuts[1], cuts[2], values)
-            else:
-                values[:] = DECLINED
-                n_left = n_samples
             n_haploid = _read_cells(text, plan, edges, values) if n_left else 0
             if n_haploid < 0:
                 continue
@@ -107,61 +110,6 @@ def _find_edges(text: Text, start: int, stop: int, most: int, edges: np.ndarray)
             return n
     edges[n] = stop
     return n if start < stop else 0
-
-
-@kernel
-def _cut_usual(
-    text: Text, plan: Plan, edges: np.ndarray, calls: np.ndarray, words: np.ndarray, lengths: np.ndarray
-) -> None:
-    """The first eight bytes of each cell and of its DS, and the length of that (0 if fields are lacking).
-
-    No branch depends on the data: it would be mispredicted at every carrier.
-    """
-    place, n_colons = plan.place, plan.n_keys - 1
-    starts, stops = edges[: len(words)], edges[1:]
-    if n_colons == place == (plan.ploidy_field == GT):  # GT:DS or DS; any further colon shows in the digits
-        for i in range(len(words)):
-            first = starts[i] + 1 + 4 * place
-            call, word, length = word_at(text, starts[i] + 1), word_at(text, first), stops[i] - first
-            calls[i], words[i], lengths[i] = call, word, length
-        return
-    for i in range(len(words)):
-        start = starts[i] + 1
-        end = 1 << min(stops[i] - start, WIDTH - 2)
-        colons = matches(text, start, COLON) & (end - 1)
-        whole = (end < 1 << WIDTH - 2) & (count_bits(colons) == n_colons)
-        fields, skipped = (colons | end) << 1 | 1, 0
-        while skipped < place and fields:
-            fields, skipped = drop_lowest(fields), skipped + 1
-        first = lowest_bit(fields)
-        calls[i], words[i] = word_at(text, start), word_at(text, start + first)
-        lengths[i] = (lowest_bit(drop_lowest(fields)) - first - 1) * whole
-
-
-@kernel
-def _convert_usual(
-    plan: Plan, calls: np.ndarray, words: np.ndarray, lengths: np.ndarray, values: np.ndarray
-) -> int:
-    """Read each DS like `d.dddddd` that has a diploid call or no GT. Returns how many others are DECLINED.
-
-    This loop is vectorized.
-    """
-    call_bits = 0xFFFE_FFFE if plan.ploidy_field == GT else 0  # so that 1 reads as 0
-    n_left = 0
-    for i in range(len(values)):
-        call, length = calls[i] & call_bits, lengths[i]
-        digits = (words[i] ^ _ZEROS) & ~(-256 << (8 * length - 8 & 63))
-        low, high = np.uint32(digits), np.uint32(digits >> 32)
-        # Adding 0x76 sets the top bit of a byte above 9, and 0x7F of one above 0, which the point's is not.
-        faults = np.uint32((low + 0x7676_7F76 | low | high + 0x7676_7676 | high) & 0x8080_8080)
-        hundredths = 100 * (low & 15) + 10 * (low >> 16 & 15) + (low >> 24 & 15)
-        rest = 1000 * (high & 15) + 100 * (high >> 8 & 15) + 10 * (high >> 16 & 15) + (high >> 24 & 15)
-        millionths = np.int32(10_000 * hundredths + rest)
-        usual = (call == _PHASED & call_bits) | (call == _UNPHASED & call_bits)
-        usual &= (length > 0) & (length <= 8) & (faults == np.uint32(0)) & (millionths <= np.int32(2_000_000))
-        values[i] = np.float32(millionths) / np.float32(1e6) if usual else np.float32(DECLINED)
-        n_left += not usual
-    return n_left
 
 
 @kernel

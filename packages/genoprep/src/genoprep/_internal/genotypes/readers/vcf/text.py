@@ -3,8 +3,9 @@
 import logging
 import re
 import weakref
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 BATCH_BYTES = 2**23
 _PADDING = 256  # bytes after the last line, since kernels look ahead
+_LARGE_FILE, _MANY_MEMBERS = 2**21, 16  # enough to repay loading a kernel
 _PROBED_BYTES = 2**18
 _HEAD = re.compile(rb"(?:[^\t\n]*+\t){0,8}[^\t\n]*+")
 _RETURN = ord("\r")
@@ -24,26 +26,56 @@ _RETURN = ord("\r")
 _spare_buffers: deque[bytearray] = deque(maxlen=8)
 
 
+class _Text:
+    """A buffer that is being filled up to `end`, and the places of its newlines."""
+
+    def __init__(self) -> None:
+        try:
+            self.data = _spare_buffers.pop()
+        except IndexError:
+            self.data = bytearray()
+        self.end = 0
+        self.newlines: list[int] = []
+
+    def append(self, piece: bytes | bytearray) -> None:
+        self.data[self.end : self.end + len(piece)] = piece
+        at = -1
+        while (at := piece.find(b"\n", at + 1)) >= 0:
+            self.newlines.append(self.end + at)
+        self.end += len(piece)
+
+    def inflate(self, members: list[Member]) -> int:
+        """Start with as many of `members` as the kernel takes, and return their number."""
+        from .inflation import inflate_members
+
+        if len(self.data) < (size := sum(member.size for member in members)):
+            self.data = bytearray(size + size // 8 + _PADDING)  # with room for the rest of the last line
+        n_members, self.end, self.newlines = inflate_members(members, self.data)
+        return n_members
+
+    def keep(self, start: int, end: int) -> None:
+        self.end = end
+        self.newlines = self.newlines[bisect_left(self.newlines, start) : bisect_left(self.newlines, end)]
+
+
 class Lines:
-    """Whole lines in `text[start:end]`.
+    """The lines of `text` from `start` on that end at `newlines`.
 
     `heads` has each one's first nine columns, and its samples are `text[starts[i]:stops[i]]`.
     """
 
-    def __init__(self, text: bytearray, start: int, end: int) -> None:
+    def __init__(self, text: bytearray, start: int, newlines: list[int]) -> None:
         self.text = text
         self.starts: list[int] = []
         self.stops: list[int] = []
-        heads, at = [], start
-        while at < end:
-            head = _HEAD.match(text, at)[0]  # type: ignore[index]
-            start = at + len(head)
-            stop = text.index(b"\n", start)
-            at = stop + 1
-            if head := head.rstrip():
+        heads = []
+        for stop in newlines:
+            whole = _HEAD.match(text, start)[0]  # type: ignore[index]
+            if head := whole.rstrip():
                 heads.append(head)
-                self.starts.append(start + 1)
+                self.starts.append(start + len(whole) + 1)
                 self.stops.append(stop - (text[stop - 1] == _RETURN))
+            start = stop + 1
         self.heads = b"\n".join(heads).decode(errors="replace").split("\n") if heads else []
 
 
@@ -66,7 +98,7 @@ class TextFile:
             while text := handle.read(self.batch_bytes):
                 rest = handle.readline(self.longest_line + 1)
                 self._check_length(len(rest))
-                yield partial(self._lines, [text, rest], skip_first=False)
+                yield partial(self._join, text, rest)
 
     def first_heads(self, most: int) -> list[str]:
         """The first nine columns of up to `most` records at the top of the file."""
@@ -91,52 +123,46 @@ class TextFile:
         if members:
             yield partial(self._load, members, begin, end)
 
+    def _join(self, *pieces: bytes) -> Lines:
+        text = _Text()
+        for piece in pieces:
+            text.append(piece)
+        return self._lines(text, 0)
+
     def _load(self, members: list[Member], begin: Offset, end: Offset) -> Lines:
         """The lines that follow a newline in `members`, and the line at `begin` if that is in them."""
-        opens = members[0].start == begin >> 16
-        return self._lines(self._inflate(members, begin, end, owns_line=opens), skip_first=not opens)
-
-    def _inflate(
-        self, members: list[Member], begin: Offset, end: Offset, *, owns_line: bool
-    ) -> Iterator[bytearray]:
         assert self.bgzf
-        for member in members:
-            piece = self.bgzf.inflate(member)
-            if member.start == end >> 16:
-                del piece[end & 0xFFFF :]
-            if member.start == begin >> 16:
-                del piece[: begin & 0xFFFF]
-            owns_line = owns_line or b"\n" in piece
-            yield piece
-        if owns_line and members[-1].stop << 16 < end:
-            size = 0
-            for _, piece in self.bgzf.pieces(members[-1].stop << 16):
-                if (newline := piece.find(b"\n")) >= 0:
-                    yield piece[: newline + 1]
-                    return
-                size += len(piece)
-                self._check_length(size)
-                yield piece
+        text, last = _Text(), members[-1]
+        n_done = text.inflate(members) if self.bgzf.end > _LARGE_FILE and len(members) >= _MANY_MEMBERS else 0
+        for member in members[n_done:]:
+            text.append(self.bgzf.inflate(member))
+        opens = members[0].start == begin >> 16
+        start = begin & 0xFFFF if opens else 0
+        text.keep(start, text.end - (max(last.size - (end & 0xFFFF), 0) if last.start == end >> 16 else 0))
+        if not opens:
+            if not text.newlines:
+                return self._lines(text, text.end)
+            start = text.newlines.pop(0) + 1
+        own_end = text.end
+        for _, piece in self.bgzf.pieces(last.stop << 16) if last.stop << 16 < end else ():
+            if (newline := piece.find(b"\n")) >= 0:
+                text.append(piece[: newline + 1])
+                break
+            text.append(piece)
+            self._check_length(text.end - own_end)
+        return self._lines(text, start)
 
     def _check_length(self, size: int) -> None:
         if size > self.longest_line:
             raise InputError(self.path, f"is damaged: a line is longer than {self.longest_line:,} bytes.")
 
-    def _lines(self, pieces: Iterable[bytes | bytearray], *, skip_first: bool) -> Lines:
-        try:
-            text = _spare_buffers.pop()
-        except IndexError:
-            text = bytearray()
-        end = 0
-        for piece in pieces:
-            text[end : end + len(piece)] = piece
-            end += len(piece)
-        start = (text.find(b"\n", 0, end) + 1 or end) if skip_first else 0
-        text[end : end + 1 + _PADDING] = b"\n" + bytes(_PADDING)
-        if start < end and (last := text[text.rfind(b"\n", 0, end) + 1 : end].strip()):
+    def _lines(self, text: _Text, start: int) -> Lines:
+        if last := text.data[text.newlines[-1] + 1 if text.newlines else start : text.end].strip():
             if last.count(b"\t") < (len(self.header.samples) + 8 if self.header.samples else 7):
                 raise InputError(self.path, "is cut off in its last line. Download or copy it again.")
             self._warn("%s does not end with a newline, so its last value may be cut off.", self.path)
-        lines = Lines(text, start, end)
-        weakref.finalize(lines, _spare_buffers.append, text)
+            text.append(b"\n")
+        text.append(bytes(_PADDING))
+        lines = Lines(text.data, start, text.newlines)
+        weakref.finalize(lines, _spare_buffers.append, text.data)
         return lines
