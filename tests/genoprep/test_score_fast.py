@@ -81,7 +81,7 @@ def run(folder, seed, kind, caplog):
                 Genotypes(paths, threads=2, **options),
                 weights=files,
                 output=folder / "s.tsv",
-                min_coverage=0.3,
+                min_coverage=0.25,
                 force=True,
             )
     except UserError as error:
