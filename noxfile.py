@@ -114,8 +114,8 @@ def genome(session: nox.Session) -> None:
 
 @nox.session
 def workflow(session: nox.Session) -> None:
-    """Run the Snakemake workflow on this machine, and compare its patch sets with those of `prepare`."""
-    install(session, "pytest", "hypothesis", "snakemake")
+    """Compare the Snakemake workflow with one process, and its Slurm profile with what it should ask for."""
+    install(session, "pytest", "hypothesis", "snakemake", "snakemake-executor-plugin-slurm")
     session.run("pytest", "-q", "tests/workflow")
 
 

@@ -1,4 +1,4 @@
-"""How many cores a command may use, and how the libraries are held to them. See docs/cluster.md."""
+"""How many cores a command may use, and how the libraries are held to them. See docs/preparing.md."""
 
 import math
 import os
