@@ -5,7 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import xlogy
 
-from genoprep._internal.selection.ld import haplotype_r2, is_monomorphic, pack_calls, pack_people
+from genoprep._internal.selection.ld import (
+    count_alleles,
+    haplotype_r2,
+    is_monomorphic,
+    may_exceed,
+    pack_calls,
+    pack_people,
+)
 from peers import peer
 from plink_clumps import stored, write_bed
 
@@ -67,6 +74,20 @@ def test_r2_equals_plink(tmp_path, chrom):
     np.testing.assert_allclose(ours, [float(p[6]) for p in pairs], atol=1e-6)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("n_people", "male_share"), [(6, 0), (6, 0.5), (70, 0), (70, 0.5)])
+def test_allele_counts_rule_out_only_pairs_below_the_threshold(n_people, male_share):
+    rng = np.random.default_rng(3)
+    male = rng.random(n_people) < male_share
+    dosages, haploid = stored(random_pairs(rng, 1000, n_people)), pack_people(male)
+    calls = pack_calls(dosages, np.arange(len(dosages)), haploid=male)
+    counts, pairs = count_alleles(calls, haploid), np.arange(len(calls)).reshape(-1, 2).tolist()
+    for first, second in pairs:
+        r2 = haplotype_r2(calls[first], calls[second], haploid)
+        assert np.isnan(r2) or may_exceed(counts, first, second, r2)
+    assert not all(may_exceed(counts, *pair, 0.8) for pair in pairs)
+
+
 def test_dosages_round_to_the_nearest_call():
     assert r2_of([0.49, 0.51, 1.49, 1.51, 0, 2], [0, 1, 1, 2, 0, 2]) == pytest.approx(1)
 
@@ -74,3 +95,7 @@ def test_dosages_round_to_the_nearest_call():
 def test_a_variant_with_one_allele_is_monomorphic():
     rows = [[0, 0, 0], [2, 2, np.nan], [0.4, np.nan, 0], [np.nan] * 3, [1, 1, 1], [0, 2, np.nan], [0, 0, 0.6]]
     assert is_monomorphic(stored(np.array(rows))).tolist() == [True] * 4 + [False] * 3
+
+
+def test_one_carrier_among_many_people_is_enough():
+    assert is_monomorphic(stored(np.eye(601, 600))).tolist() == [False] * 600 + [True]

@@ -1,5 +1,7 @@
 """The fast paths through long variant tables and .bed files, against the plain ones."""
 
+import gzip
+from codecs import BOM_UTF8
 from itertools import cycle, islice
 from operator import mul
 
@@ -13,6 +15,8 @@ from cohorts import random_sample
 from genoprep import UserError
 from genoprep._internal.genome.sites import Sites
 from genoprep._internal.genome.variants import chromosome_name
+from genoprep._internal.genotypes import dosages
+from genoprep._internal.genotypes.cohort import Cohort
 from genoprep._internal.genotypes.readers import companions
 from genoprep._internal.genotypes.readers.base import ReadOptions
 from genoprep._internal.genotypes.readers.plink import bed, fast, table
@@ -27,7 +31,7 @@ COLUMNS = {"pos": 3, "alt": 4, "ref": 5}
 CHROMOSOMES = ["1", "chr2", "chrUn_gl000220_a", "chrUn_gl000220_b", "1"]
 LENGTHS = st.sampled_from([1, 1, 1, 5, 40, 150])
 POSITIONS = st.integers(1, 11).flatmap(lambda digits: st.integers(1, 10**digits))
-NOISE = st.sampled_from(["\t", "\n", "\n\n", ",", " ", "-", "9", "é", ""])
+NOISE = st.sampled_from(["\t", "\n", "\n\n", ",", " ", "-", "9", "é", "", "\r", "\r\n", '"'])
 
 
 @st.composite
@@ -88,6 +92,30 @@ def test_the_fast_path_changes_nothing_even_in_damaged_tables(
     assert damage or plain[-1]
 
 
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text,
+        lambda text: BOM_UTF8 + text,
+        lambda text: text.replace(b"\t", b" "),
+        lambda text: text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"7\tA\tC\n", b"7\tA\tC\r"),
+        lambda text: text.replace(b"v150", b'"v150')[:-1],
+        lambda text: text.replace(b"v150", b'"v150"'),
+        gzip.compress,
+    ],
+)
+def test_a_second_pass_finds_its_lines_however_the_table_was_saved(tmp_path, monkeypatch, save):
+    text = "".join(f"1\tv{pos}\t0\t{pos}\tA\tC\n" for pos in range(1, 301)).encode()
+    (tmp_path / "a.bim").write_bytes(save(text))
+    monkeypatch.setattr(companions, "CHUNK_BYTES", 500)
+    monkeypatch.setattr(table, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(fast, "_GROUP_LINES", 3)
+    wanted = [*range(1, 300, 11), 300]
+    rows = listing(tmp_path / "a.bim", Sites.at(pl.DataFrame({"chrom": "1", "pos": wanted})))[-1]
+    assert [row[1:3] for row in rows] == [(pos, f"v{pos}") for pos in wanted]
+
+
 def index_any_lines():
     cells = st.builds(
         mul, st.text("19A,", min_size=1, max_size=2), st.sampled_from([1, 1, 1, 1, 1, 0, 5, 70])
@@ -111,13 +139,26 @@ def test_any_bytes_are_never_read_out_of_bounds(tmp_path):
 
 
 @pytest.mark.parametrize("people", [1, 6, 8, 11])
-def test_the_fast_bed_path_equals_bed_reader(tmp_path, monkeypatch, people):
+@pytest.mark.parametrize(("gap", "longest"), [(0, 1000), (12, 1000), (1000, 16)])
+def test_the_fast_bed_path_equals_bed_reader(tmp_path, monkeypatch, people, gap, longest):
+    monkeypatch.setattr(bed, "_LONGEST_GAP", gap)
+    monkeypatch.setattr(bed, "_LONGEST_READ", longest)
     sample = random_sample(people, variants=50, people=people, missing=0.2)
     reader = bed.BedReader(sample.write(tmp_path / "a.bed"), ReadOptions())
     sites = Sites.at(pl.concat(reader.variants())[[0, 1, 2, 7, 30, 31, 49]])
     plain = [task().dosages for task in reader.tasks(sites)]
     monkeypatch.setattr(bed, "_LARGE", 0)
     np.testing.assert_array_equal([task().dosages for task in reader.tasks(sites)], plain)
+
+
+def test_packed_calls_are_extracted_as_dosages_are(tmp_path, monkeypatch):
+    path = random_sample(3, variants=50, people=37, missing=0.2).write(tmp_path / "a.bed")
+    plain = Cohort(path).extract(None, tmp_path / "plain.npy")
+    monkeypatch.setattr(bed, "_LARGE", 0)
+    monkeypatch.setattr(dosages, "_SMALL", 200)
+    packed = Cohort(path).extract(None, tmp_path / "packed.npy")
+    assert packed.variants.equals(plain.variants)
+    np.testing.assert_array_equal(packed.dosages, plain.dosages)
 
 
 if __name__ == "__main__":

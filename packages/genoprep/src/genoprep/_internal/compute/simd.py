@@ -30,18 +30,24 @@ def word_at(typing: Any, text: Any, at: Any) -> Any:
     return types.int64(text, types.int64), generate
 
 
+def _compare(sign: str, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = ir.VectorType(ir.IntType(8), WIDTH)
+    one = builder.insert_element(vector(ir.Undefined), arguments[2], ir.IntType(32)(0))
+    wanted = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), WIDTH)([0] * WIDTH))
+    found = _load(context, builder, arguments, vector, WIDTH)
+    return builder.bitcast(builder.icmp_unsigned(sign, found, wanted), ir.IntType(64))
+
+
 @intrinsic
 def matches(typing: Any, text: Any, at: Any, byte: Any) -> Any:
     """A bit for each of the `WIDTH` bytes from `text[at]` on, set where it equals `byte`."""
+    return types.int64(text, types.int64, types.uint8), lambda *given: _compare("==", *given)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(8), WIDTH)
-        one = builder.insert_element(vector(ir.Undefined), arguments[2], ir.IntType(32)(0))
-        wanted = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), WIDTH)([0] * WIDTH))
-        found = _load(context, builder, arguments, vector, WIDTH)
-        return builder.bitcast(builder.icmp_unsigned("==", found, wanted), ir.IntType(64))
 
-    return types.int64(text, types.int64, types.uint8), generate
+@intrinsic
+def reaches(typing: Any, text: Any, at: Any, byte: Any) -> Any:
+    """As `matches`, set where it is at least `byte`."""
+    return types.int64(text, types.int64, types.uint8), lambda *given: _compare(">=", *given)
 
 
 @intrinsic

@@ -49,9 +49,13 @@ class PValueFilter:
         """The lines that remain, their indices in `block`, and the number of lines in `block`."""
         if not block.endswith(b"\n"):
             raise ValueError("A block must end in a newline.")
-        data = np.frombuffer(block + bytes(WIDTH), np.uint8)  # the last scan reads past the newline
-        remaining, indices, n_lines = _filter_lines(data, *self._settings, self._seen)
-        return remaining.tobytes(), indices, n_lines
+        # The last scan reads past the newline, so only the last lines are copied, to be padded.
+        end = block.rfind(b"\n", 0, -WIDTH) + 1
+        parts = memoryview(block)[: end and end + WIDTH], block[end:] + bytes(WIDTH)
+        (first, early, n_early), (last, late, n_late) = (
+            _filter_lines(np.frombuffer(part, np.uint8), *self._settings, self._seen) for part in parts
+        )
+        return first.tobytes() + last.tobytes(), np.append(early, n_early + late), n_early + n_late
 
 
 @kernel

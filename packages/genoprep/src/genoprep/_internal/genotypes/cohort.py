@@ -26,7 +26,7 @@ from ..genome.sites import Sites
 from ..genome.tables import add_problems, with_problem
 from ..genome.variants import HUMAN_CODES, is_human, name_chromosomes, other_af, variant_name
 from .counts import on_sex_chromosomes
-from .dosages import pack, swap_alleles
+from .dosages import as_stored, pack, swap_alleles
 from .files import GenotypeFiles, GenotypesLike
 from .joining.windows import join, sources_to_join
 from .overlaps import IS_BLOCK
@@ -215,9 +215,10 @@ class Cohort:
         """All variants at `sites`, in one pass. The packed dosages are mapped from a new file at `path`."""
         tables = [self._describe(BLOCK_SCHEMA.to_frame(), np.empty((0, 4), np.int64))]
         with write_rows(path, len(self.samples)) as writer:
-            for block in self.blocks(sites, packed=True):
+            for block in self.blocks(sites, packed=True, calls=True):
                 tables.append(block.variants)
-                writer.append(block.dosages)
+                for rows in as_stored(block.dosages):
+                    writer.append(rows)
         dosages = map_array(path)
         return Block(mark_shared_sites(pl.concat(tables, rechunk=True), lambda row: dosages[row]), dosages)
 

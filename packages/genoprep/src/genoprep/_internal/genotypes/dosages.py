@@ -3,9 +3,15 @@
 Each operation has a plain numpy form, which small arrays use and the kernels are tested against.
 """
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ..base.stored import MISSING, SCALE
+
+if TYPE_CHECKING:
+    from ..compute.calls import Calls
 
 # Sums are taken over whole ten-thousandths, so they are exact and do not depend on the order of people.
 UNIT = 10_000
@@ -38,6 +44,16 @@ def pack_plain(dosages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     units = np.rint(known * np.float32(UNIT)).astype(np.int32)
     sums = [called, units, units * units, (units != 0) & (units != UNIT) & (units != 2 * UNIT)]
     return packed, np.stack([term.sum(axis=1, dtype=np.int64) for term in sums], axis=1)
+
+
+def as_stored(packed: "np.ndarray | Calls") -> Iterator[np.ndarray]:
+    """What `pack` gave, as rows of bytes. `Calls` come a few at a time, so that they stay in the cache."""
+    if isinstance(packed, np.ndarray):
+        yield packed
+        return
+    step = _SMALL // (packed.n_people + 1) + 1
+    for start in range(0, len(packed), step):
+        yield packed[start : start + step].unpack(np.array([0, SCALE, 2 * SCALE, MISSING], np.uint8))
 
 
 def swap_alleles(dosages: np.ndarray) -> np.ndarray:

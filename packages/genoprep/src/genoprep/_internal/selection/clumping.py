@@ -7,7 +7,7 @@ from ..base.jit import kernel
 from ..base.loci import BUILDS, genome_order
 from ..base.threads import ordered_map
 from ..genome.builds import outside_par
-from .ld import haplotype_r2, pack_calls, pack_people
+from .ld import count_alleles, haplotype_r2, may_exceed, pack_calls, pack_people
 
 
 def find_clumps(
@@ -68,7 +68,7 @@ def _regions(
 def _clump(
     calls: np.ndarray, haploid: np.ndarray, positions: np.ndarray, ranking: np.ndarray, radius: int, r2: float
 ) -> np.ndarray:
-    leads = np.full(len(positions), -1)
+    leads, counts = np.full(len(positions), -1), count_alleles(calls, haploid)
     for lead in ranking:
         if leads[lead] >= 0:
             continue
@@ -76,7 +76,8 @@ def _clump(
         for step in (-1, 1):
             other = lead + step
             while 0 <= other < len(positions) and abs(positions[other] - positions[lead]) < radius:
-                if leads[other] < 0 and haplotype_r2(calls[lead], calls[other], haploid) > r2:
+                is_open = leads[other] < 0 and may_exceed(counts, lead, other, r2)
+                if is_open and haplotype_r2(calls[lead], calls[other], haploid) > r2:
                     leads[other] = lead
                 other += step
     return leads

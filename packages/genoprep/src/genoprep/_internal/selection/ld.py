@@ -5,16 +5,15 @@ lost as missing. Each pair of variants is compared on the people called at both.
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from ..base.jit import kernel
 from ..base.stored import MISSING, SCALE
-from ..compute.simd import count_bits
+from ..compute.simd import WIDTH, count_bits, matches, reaches
 
 _LEAST_HET, _LEAST_HOM = math.ceil(0.5 * SCALE), math.ceil(1.5 * SCALE)
-_CHUNK_BYTES = 2**19
+_MARGIN = 1e-6  # far wider than the rounding error of r²
 # The bit planes of packed calls.
 HET, HOM, CALLED = range(3)
 
@@ -22,13 +21,22 @@ HET, HOM, CALLED = range(3)
 def is_monomorphic(dosages: np.ndarray) -> np.ndarray:
     """Whether the hard calls of each row of stored dosages show fewer than two alleles."""
     monomorphic = np.empty(len(dosages), dtype=bool)
-    for rows in _chunks(*dosages.shape):
-        chunk = dosages[rows]
-        no_ref = chunk.min(axis=1, initial=MISSING) >= _LEAST_HOM
-        # Adding one wraps the missing value round to zero.
-        no_alt = (chunk + np.uint8(1)).max(axis=1, initial=0) <= _LEAST_HET
-        monomorphic[rows] = no_ref | no_alt
+    _mark_monomorphic(np.ascontiguousarray(dosages), monomorphic)
     return monomorphic
+
+
+@kernel
+def _mark_monomorphic(dosages: np.ndarray, monomorphic: np.ndarray) -> None:
+    for row in range(len(dosages)):
+        has_ref = has_alt = False
+        for start in range(0, dosages.shape[1], 4 * WIDTH):
+            part = dosages[row, start : start + 4 * WIDTH]
+            for i in range(len(part)):
+                has_ref |= part[i] < np.uint8(_LEAST_HOM)
+                has_alt |= (part[i] >= np.uint8(_LEAST_HET)) & (part[i] != np.uint8(MISSING))
+            if has_ref and has_alt:
+                break
+        monomorphic[row] = not (has_ref and has_alt)
 
 
 def pack_calls(dosages: np.ndarray, rows: np.ndarray, *, haploid: np.ndarray | None = None) -> np.ndarray:
@@ -36,37 +44,72 @@ def pack_calls(dosages: np.ndarray, rows: np.ndarray, *, haploid: np.ndarray | N
 
     HOM marks two copies of the minor allele. A heterozygous call of a `haploid` person is missing.
     """
-    n_people = dosages.shape[1]
-    packed = np.zeros((len(rows), 3, (n_people + 63) // 64 * 8), dtype=np.uint8)
-    for part in _chunks(len(rows), n_people):
-        chunk = dosages[rows[part]]
-        carrier, hom, missing = (_bits(chunk >= least) for least in (_LEAST_HET, _LEAST_HOM, MISSING))
-        planes = packed[part, :, : missing.shape[1]]
-        planes[:, HET], planes[:, HOM] = carrier & ~hom, hom & ~missing
-        planes[:, CALLED] = _bits(np.ones(n_people, dtype=bool)) & ~missing
-    calls = packed.view(np.uint64)
-    if haploid is not None:
-        impossible = calls[:, HET] & pack_people(haploid)
-        calls[:, HET] ^= impossible
-        calls[:, CALLED] ^= impossible
-    hets, homs, called = np.bitwise_count(calls).sum(axis=2).T
-    alt_is_major = hets + 2 * homs > called
-    calls[alt_is_major, HOM] ^= calls[alt_is_major, CALLED] ^ calls[alt_is_major, HET]
-    return calls
+    single = pack_people(np.zeros(dosages.shape[1], bool) if haploid is None else haploid)
+    calls = np.empty((len(rows), 3, len(single)), np.int64)
+    _pack_calls(np.ascontiguousarray(dosages), rows.astype(np.int64), single.view(np.int64), calls)
+    return calls.view(np.uint64)
+
+
+@kernel
+def _pack_calls(dosages: np.ndarray, rows: np.ndarray, haploid: np.ndarray, calls: np.ndarray) -> None:
+    n_people, last = dosages.shape[1], np.full(WIDTH, MISSING, np.uint8)
+    n_whole = n_people // WIDTH
+    for i in range(len(rows)):
+        row, excess = dosages[rows[i]], 0  # of ALT over REF, halved
+        for person in range(WIDTH * n_whole, n_people):
+            last[person - WIDTH * n_whole] = row[person]
+        for w in range(len(haploid)):
+            text = (row.ctypes.data, n_people) if w < n_whole else (last.ctypes.data, len(last))
+            at = WIDTH * w if w < n_whole else 0
+            carrier, hom = reaches(text, at, _LEAST_HET), reaches(text, at, _LEAST_HOM)
+            called = ~matches(text, at, MISSING) & ~(carrier & ~hom & haploid[w])
+            calls[i, HET, w], calls[i, HOM, w] = carrier & ~hom & called, hom & called
+            calls[i, CALLED, w] = called
+            excess += count_bits(hom & called) - count_bits(~carrier)
+        for w in range(len(haploid) if excess > 0 else 0):
+            calls[i, HOM, w] ^= calls[i, CALLED, w] ^ calls[i, HET, w]
 
 
 def pack_people(chosen: np.ndarray) -> np.ndarray:
     """A Boolean per person as bits, laid out as in `pack_calls`."""
-    return _bits(np.pad(chosen, (0, -len(chosen) % 64))).view(np.uint64)
+    return np.packbits(np.pad(chosen, (0, -len(chosen) % WIDTH)), bitorder="little").view(np.uint64)
 
 
-def _bits(flags: np.ndarray) -> np.ndarray:
-    return np.packbits(flags, axis=-1)
+@kernel
+def count_alleles(calls: np.ndarray, haploid: np.ndarray) -> np.ndarray:
+    """For each row of `pack_calls`: the copies of HOM's allele, of the other, and two for each lacking call.
+
+    A call is lacking if another row has it.
+    """
+    counts, anywhere = np.zeros((len(calls), 3), np.int64), np.zeros(calls.shape[2], np.uint64)
+    for i in range(len(calls)):
+        for w in range(len(anywhere)):
+            anywhere[w] |= calls[i, CALLED, w]
+    for i in range(len(calls)):
+        total = minor = lacking = 0
+        for w in range(len(anywhere)):
+            twice = ~haploid[w] if len(haploid) else np.uint64(-1)
+            hom, called = calls[i, HOM, w], calls[i, CALLED, w]
+            total += count_bits(called) + count_bits(called & twice)
+            minor += count_bits(calls[i, HET, w] | hom) + count_bits(hom & twice)
+            lacking += 2 * count_bits(anywhere[w] ^ called)
+        counts[i, 0], counts[i, 1], counts[i, 2] = minor, total - minor, lacking
+    return counts
 
 
-def _chunks(n_rows: int, n_people: int) -> Iterator[slice]:
-    step = max(1, _CHUNK_BYTES // max(n_people, 1))
-    return (slice(start, start + step) for start in range(0, n_rows, step))
+@kernel
+def may_exceed(counts: np.ndarray, first: int, second: int, r2: float) -> bool:
+    """False if `count_alleles` shows that two rows' `haplotype_r2` is below `r2`.
+
+    With odds u and v for their alleles in the people called at both, r² is at most the least of u/v and v/u
+    if they are in coupling, and at most uv otherwise.
+    """
+    least = r2 * (1 - _MARGIN)
+    a, b, c, d = counts[first, 0], counts[first, 1], counts[second, 0], counts[second, 1]
+    low_a, low_b = max(a - counts[second, 2], 0), max(b - counts[second, 2], 0)
+    low_c, low_d = max(c - counts[first, 2], 0), max(d - counts[first, 2], 0)
+    in_coupling = (a * d >= least * low_b * low_c) & (b * c >= least * low_a * low_d)
+    return bool(in_coupling | (a * c >= least * low_b * low_d))
 
 
 @kernel

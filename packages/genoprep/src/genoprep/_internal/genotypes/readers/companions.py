@@ -1,8 +1,11 @@
 """The text files beside a binary genotype file: its people, and its tables with a row per variant."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise, starmap
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -108,6 +111,28 @@ class Columns:
                 line += len(passed)
             if text:
                 yield text
+
+    def cutters(self, sizes: Sequence[int]) -> Iterator[Callable[[slice], bytes]]:
+        """For each of `pieces`, whose `sizes` are known, a function that gives a slice of it.
+
+        A file that holds the pieces byte for byte is read only at those slices.
+        """
+        with self.path.open("rb") as handle:
+
+            def cut(span: range, part: slice) -> bytes:
+                handle.seek(span[part].start)
+                if len(text := handle.read(len(span[part]))) < len(span[part]):
+                    raise InputError(self.path, "has shrunk since it was opened. Copy or make it again.")
+                return _tabbed(text.replace(b"\r", b"\n"))
+
+            # Only a last newline is ever added. So if any byte was dropped, the first piece is out of place.
+            start = handle.seek(-1, os.SEEK_END) + 1 - sum(sizes)
+            whole = start >= 0 and handle.read() == b"\n"
+            spans = list(starmap(range, pairwise(accumulate(sizes, initial=start))))
+            if whole and len(spans) > 1 and cut(spans[0], slice(None)) == next(self.pieces()):
+                yield from (partial(cut, span) for span in spans)
+                return
+        yield from (text.__getitem__ for text in self.pieces())
 
     def rows(self, text: bytes, line: int, columns: Mapping[str, int]) -> tuple[pl.DataFrame, int]:
         """The rows of a piece that starts at `line`, as `chunks` gives them, and its number of lines."""

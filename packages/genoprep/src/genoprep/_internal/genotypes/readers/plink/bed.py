@@ -22,6 +22,7 @@ _HETEROZYGOUS = 0b10
 _PROBED_VARIANTS = 1024
 _TOO_UNLIKELY = 1e-5
 _LARGE = 2**22  # genotypes
+_LONGEST_GAP, _LONGEST_READ = 2**13, 2**21  # bytes. One read spans records that lie close together.
 _PACKED_GENOTYPES, _PACKED_ROWS = 2**25, (256, 2**14)  # in a block of `Calls`
 _DOSAGES_OF_BYTE = np.array([2, np.nan, 1, 0], np.float32)[np.arange(256)[:, None] >> [0, 2, 4, 6] & 3]
 
@@ -134,10 +135,16 @@ class BedReader(Fileset):
     def read_packed(self, records: np.ndarray) -> np.ndarray:
         """The bytes of `records`, with four people in each."""
         packed = np.empty((len(records), self._width), np.uint8)
-        runs = [0, *(np.flatnonzero(np.diff(records) != 1) + 1).tolist(), len(records)]
+        steps, stretches = np.diff(records), records * self._width // _LONGEST_READ
+        apart = (steps < 1) | ((steps - 1) * self._width > _LONGEST_GAP) | (np.diff(stretches) != 0)
+        runs = [0, *(np.flatnonzero(apart) + 1).tolist(), len(records)]
         with self.path.open("rb") as handle:
             for first, stop in pairwise(runs):
-                handle.seek(len(_MAGIC) + int(records[first]) * self._width)
-                if handle.readinto(packed[first:stop].data) < packed[first:stop].size:
+                start, end, rows = int(records[first]), int(records[stop - 1]) + 1, packed[first:stop]
+                span = rows if end - start == len(rows) else np.empty((end - start, self._width), np.uint8)
+                handle.seek(len(_MAGIC) + start * self._width)
+                if handle.readinto(span.data) < span.size:
                     raise InputError(self.path, "has shrunk since it was opened. Copy or make it again.")
+                if span is not rows:
+                    span.take(records[first:stop] - start, axis=0, out=rows, mode="clip")
         return packed

@@ -44,7 +44,7 @@ class LineIndex:
         return chosen, _join(np.frombuffer(self.text, np.uint8), self.lines[_START, chosen]).tobytes()
 
     def groups(self) -> "GroupIndex":
-        firsts = np.union1d(np.arange(0, len(self), _GROUP_LINES), self.changes)
+        firsts = np.concatenate([np.arange(run.start, run.stop, _GROUP_LINES) for _, run in self.runs()])
         runs = [(name, slice(*np.searchsorted(firsts, [run.start, run.stop]))) for name, run in self.runs()]
         return GroupIndex(
             np.append(firsts, len(self)),
@@ -64,13 +64,15 @@ class GroupIndex(NamedTuple):
     last: np.ndarray
     runs: list[tuple[str, slice]]  # the groups on each chromosome
 
-    def near(self, text: bytes, sites: Sites, chromosome: Callable[[str], str]) -> tuple[np.ndarray, bytes]:
-        """The indices and the text of the lines whose groups reach `sites`."""
+    def near(
+        self, cut: Callable[[slice], bytes], sites: Sites, chromosome: Callable[[str], str]
+    ) -> tuple[np.ndarray, bytes]:
+        """The indices of the lines whose groups reach `sites`, and their text as `cut` gives it."""
         touched = [sites.touch(chromosome(name), self.first[run], self.last[run]) for name, run in self.runs]
         wanted = np.concatenate(touched)
         edges = np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2)
         indices = np.flatnonzero(np.repeat(wanted, np.diff(self.lines)))
-        return indices, b"".join(text[start:stop] for start, stop in self.starts[edges].tolist())
+        return indices, b"".join(cut(slice(*ends)) for ends in self.starts[edges].tolist())
 
 
 def index_lines(text: bytes, width: int, columns: Mapping[str, int]) -> LineIndex | None:
@@ -123,7 +125,7 @@ def _find_lines(
             changes[n_changes], previous, n_changes = n_lines, start, n_changes + 1
         lines[_START, n_lines], lines[_POS, n_lines] = start, high * 10**8 + low
         lines[_LAST, n_lines] = high * 10**8 + low + cells[ref + 1] - cells[ref] - 2
-        n_lines, start = n_lines + 1, cells[width]
+        n_lines, start = n_lines + 1, at - WIDTH + length + 1
     return n_lines, n_changes
 
 

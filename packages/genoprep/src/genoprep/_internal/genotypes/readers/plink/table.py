@@ -48,9 +48,9 @@ class VariantTable:
         self.spellings: list[str] = []
         # The records with several ALT alleles, and how many each has.
         self.multiallelic = self.n_alts = np.empty(0, np.int64)
-        self._group_indexes: list[
-            GroupIndex | None
-        ] = []  # for each piece of the text that the fast path takes
+        # For each piece of the text: its size and, if the fast path takes it, an index.
+        self._sizes: list[int] = []
+        self._group_indexes: list[GroupIndex | None] = []
         self._count()
 
     @property
@@ -70,6 +70,7 @@ class VariantTable:
         spellings: dict[str, None] = {}
         for text in self._text.pieces():
             indexed = self._index_lines(text)
+            self._sizes.append(len(text))
             self._group_indexes.append(indexed.groups() if indexed else None)
             if indexed:
                 spellings |= {spelling: None for spelling, _ in indexed.runs()}
@@ -115,19 +116,19 @@ class VariantTable:
             records.clear()
             texts.clear()
 
-        for text, groups in zip(self._text.pieces(), self._group_indexes, strict=False):
+        for cut, groups in zip(self._text.cutters(self._sizes), self._group_indexes, strict=False):
             if sites is not None and groups:
-                near, excerpt = groups.near(text, sites, chromosome)
+                near, excerpt = groups.near(cut, sites, chromosome)
                 if indexed := self._index_lines(excerpt):
                     indices, selected = indexed.select(sites, chromosome)
                     records.append(n_records + near[indices])
                     texts.append(selected)
                 n_records, line = n_records + int(groups.lines[-1]), line + int(groups.lines[-1])
-                if sum(map(len, texts)) > len(text):
+                if sum(map(len, texts)) > groups.starts[-1]:
                     yield from chosen()
                 continue
             yield from chosen()
-            rows, n_lines = self._text.rows(text, line, self._columns)
+            rows, n_lines = self._text.rows(cut(slice(None)), line, self._columns)
             yield rows.with_row_index("record", n_records)
             n_records, line = n_records + len(rows), line + n_lines
         yield from chosen()
