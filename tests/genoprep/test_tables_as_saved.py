@@ -54,7 +54,7 @@ def test_no_table_of_a_pipeline_holds_a_formula(tmp_path):
         "gwas patches --pheno split.tsv --trait y --covariates @site,PC1 --covariate-file pcs.tsv -o g.tsv"
     )
 
-    assert f"regression on {N} people" in said
+    assert f"testing {N} people" in said
     assert Cohort(tmp_path / "patches").ids == people
     assert pl.concat(block.variants for block in Cohort(tmp_path / "store").blocks())["id"].to_list() == ids
     for path in tmp_path.rglob("*.tsv"):

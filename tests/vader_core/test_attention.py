@@ -71,7 +71,7 @@ def test_the_epochs_sharpen_the_tokens_beyond_the_posterior(study):
 
 def test_the_genetic_score_is_that_at_the_average_age(study):
     model, people = study.model, study.people
-    average = people.with_columns(age=pl.col("age").filter(SPLIT == "train").mean())
+    average = people.with_columns(age=people["age"].filter(SPLIT == "train").mean())
     own, usual = (model.predict(study.patches, covariate_files=[table]) for table in (people, average))
     assert np.allclose(own["genetic_score"], usual["score"], atol=1e-4)
     assert np.allclose(own["genetic_score"], model.predict(study.patches)["score"], atol=1e-4)

@@ -40,7 +40,7 @@ def fit(folder, dosages, trait, *, sizes=SIZES, split=SPLIT, columns=None, optio
     pheno = write_pheno(folder / "pheno.tsv", trait=trait, split=split, **columns or {})
     labels = {"pheno": pheno, "trait": "trait", "split_column": "split"} | (options or {})
     vader_core.train(patches, **labels, output=run, **TINY_AUTO | settings, device="cpu")
-    vader_core.predict(run, patches, output=folder / "scores.tsv", device="cpu")
+    vader_core.predict(run, patches, output=folder / "scores.tsv", device="cpu", force=True)
     return SimpleNamespace(
         run=run,
         patches=patches,
@@ -124,8 +124,8 @@ def test_every_path_adds_its_part_to_the_contributions(planted):
 def test_an_absent_variant_is_made_up_for_by_its_tag(planted, tmp_path):
     dosages = planted.dosages.copy()
     dosages[:, 0] = np.nan
-    vader_core.predict(planted.run, write_patch_set(tmp_path / "new", dosages, SIZES), output=tmp_path / "o")
-    assert r2_score(planted.value, read_result(tmp_path / "o")["score"]) > 0.92  # its mean would leave 0.56
+    scores = vader_core.predict(planted.run, write_patch_set(tmp_path / "new", dosages, SIZES), min_coverage=0)
+    assert r2_score(planted.value, scores["score"]) > 0.92  # its mean would leave 0.56
 
 
 def test_one_person_scores_as_among_all(planted, tmp_path):
@@ -227,7 +227,6 @@ def test_effects_without_errors_help_few_training_people_and_reversed_ones_stop(
     def accuracy(sign, **settings):
         pl.read_csv(table, separator="\t").with_columns(beta=sign * betas).write_csv(table, separator="\t")
         shutil.rmtree(tmp_path / "run", ignore_errors=True)
-        (tmp_path / "scores.tsv").unlink(missing_ok=True)
         found = fit(
             tmp_path, dosages, value + value.std() * noise(1000), split=split, additive=True, **settings
         )

@@ -50,9 +50,11 @@ def test_a_run_predicts_anyone_alone_and_is_calibrated(method, tiny_cohort, tmp_
     alone = write_patch_set(tmp_path / "alone", tiny_cohort.dosages[7:8], tiny_cohort.sizes)
     assert predictions(run, alone)["score"].item() == pytest.approx(table["score"][7], abs=1e-12)
     means = read_result(run / "variants.tsv")["mean"].to_numpy()
-    gaps = write_patch_set(tmp_path / "gaps", np.array([means, means * np.nan]), tiny_cohort.sizes)
-    average, absent = predictions(run, gaps)["score"]
-    assert absent == pytest.approx(average, abs=0.05)
+    some = np.where(np.arange(len(means)) % 2, means, np.nan)
+    gaps = write_patch_set(tmp_path / "gaps", np.array([means, some, means * np.nan]), tiny_cohort.sizes)
+    average, filled, absent = vader_core.predict(run, gaps, min_coverage=0, device="cpu")["score"]
+    assert filled == pytest.approx(average, abs=0.05)
+    assert absent is None
 
 
 def test_test_phenotypes_are_never_read(tiny_cohort, tmp_path):

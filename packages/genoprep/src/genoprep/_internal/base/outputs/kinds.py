@@ -89,7 +89,7 @@ _SIMULATED = """
 _REPORTED = """
     (funnel|training|trials|scores|comparison|roc|stratification|person_(score|risk|regions))(_[0-9]+)?.(png|svg)
     (pairs|manhattan|close_up|classical|bimodality|deletion|agreement)(_[0-9]+)?.(png|svg)
-    (map|cluster_patches|cluster_effects|perturb|associations)(_[0-9]+)?.(png|svg)
+    (map|cluster_patches|cluster_effects|perturb|associations|onset)(_[0-9]+)?.(png|svg)
     (regions|correlations|classical|funnel|person).tsv
 """
 
