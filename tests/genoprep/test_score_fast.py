@@ -1,6 +1,7 @@
 """What `score` does for long scores and many people gives the results of what it does for small ones."""
 
 import logging
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import genoprep
-from cohorts import Sample
+from cohorts import Sample, random_sample, write_in_any_format
 from genoprep import Genotypes, UserError
-from genoprep._internal.genotypes import packed
+from genoprep._internal.genotypes import direct
+from genoprep._internal.genotypes.readers.bgen import fast
+from genoprep._internal.genotypes.readers.bgen import reader as bgen_reader
+from genoprep._internal.genotypes.readers.vcf import index
 from genoprep._internal.scoring import records, shelf, sums
 from scoring_files import catalog_table, write_catalog
 
@@ -19,6 +23,8 @@ SNPS = [f"{ref}:{alt}" for ref in "ACGT" for alt in "ACGT" if ref != alt]
 ODD = ["A:AT", "AT:A", "CAG:C", "AC:GT", "CA:CG", "A:0", "A:*"]
 OTHER_LETTERS = {"A": "C", "C": "A", "G": "T", "T": "G"}
 N_VARIANTS = 240
+SEEDS = {"bed": range(8), "bgen": [4, 6, 8, 9], "vcf": [0, 3], "indexed": [2, 4], "store": [6]}
+CASES = [(seed, kind) for kind, seeds in SEEDS.items() for seed in seeds]
 
 
 def crowded_sample(rng, n_people):
@@ -64,14 +70,17 @@ def untidy_weights(rng, sample, size):
 
 
 def run(folder, seed, kind, caplog):
+    shutil.rmtree(folder)
+    folder.mkdir()
     rng = np.random.default_rng(seed)
     sample = crowded_sample(rng, n_people=37 + seed)
     sizes = [230, 200, 20, 150, 230, 100][: rng.integers(1, 7)]
     files = [write_catalog(folder / f"{i}.txt", untidy_weights(rng, sample, n)) for i, n in enumerate(sizes)]
-    if kind == "bgen":
+    if kind in ("bgen", "vcf", "indexed"):
         sample = replace(sample, dosages=sample.dosages * rng.uniform(0.9, 1, sample.dosages.shape))
     parts = [sample.take(range(120)), sample.take(range(120, N_VARIANTS)).take_people(range(36, 1, -1))]
-    paths = [part.write(folder / f"c{i}.{kind}") for i, part in enumerate(parts if seed % 2 else [sample])]
+    parts = parts if seed % 2 else [sample]
+    paths = [write_in_any_format(part, folder / f"c{i}", kind) for i, part in enumerate(parts)]
     people = pl.DataFrame({"IID": sample.people, "sex": rng.integers(1, 3, len(sample.people))})
     options = [{}, {"sex": people}, {"keep": people[3::2, :1]}][seed % 3]
     caplog.clear()
@@ -81,7 +90,7 @@ def run(folder, seed, kind, caplog):
                 Genotypes(paths, threads=2, **options),
                 weights=files,
                 output=folder / "s.tsv",
-                min_coverage=0.25,
+                min_coverage=0.2,
                 force=True,
             )
     except UserError as error:
@@ -90,18 +99,37 @@ def run(folder, seed, kind, caplog):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seed", "kind"), [*((seed, "bed") for seed in range(8)), (8, "bgen"), (9, "bgen")])
-def test_kinds_packed_calls_and_kernels_change_nothing(tmp_path, monkeypatch, caplog, seed, kind):
+@pytest.mark.parametrize(("seed", "kind"), CASES)
+def test_kinds_direct_reading_and_kernels_change_nothing(tmp_path, monkeypatch, caplog, seed, kind):
+    monkeypatch.setattr(index, "SMALLEST_INDEXED", 0)
+    monkeypatch.setattr(bgen_reader, "SMALL_GENOTYPES", 0)  # the plain decoder may round the other way
     plain, *said = run(tmp_path, seed, kind, caplog)
     for module, name, value in [
         (records, "_MANY_TERMS", 0),
         (records, "_MANY_GENOTYPES", 0),
         (shelf, "_BYTES_IN_MEMORY", 0),
         (sums, "_FEWEST_PEOPLE", 8),
-        (packed, "_MOST_ROWS", 75),
+        (direct, "_MOST_ROWS", 75),
+        (bgen_reader, "_MANY_SITES", 0),
     ]:
         monkeypatch.setattr(module, name, value)
-    fast, *fast_said = run(tmp_path, seed, kind, caplog)
-    assert fast_said == said
+    quick, *quick_said = run(tmp_path, seed, kind, caplog)
+    assert quick_said == said
     assert plain["score"].count()
-    assert_frame_equal(fast, plain, rel_tol=0, abs_tol=2e-8)
+    assert_frame_equal(quick, plain, rel_tol=0, abs_tol=2e-8)
+
+
+def test_a_record_that_the_kernels_decline_is_read_plainly(tmp_path, monkeypatch):
+    sample = random_sample(variants=30, people=20)
+    weights = np.random.default_rng(0).normal(size=30).round(3)
+    file = write_catalog(tmp_path / "w.txt", catalog_table(sample, weights))
+    decode = fast.decode
+
+    def decline_some(header, handle, records, people, dosages):
+        dosages[:] = 7
+        return decode(header, handle, records[::3].copy(), people, dosages)
+
+    monkeypatch.setattr(fast, "decode", decline_some)
+    monkeypatch.setattr(records, "_MANY_GENOTYPES", 0)
+    table = genoprep.score(sample.write(tmp_path / "c.bgen"), weights=[file])
+    np.testing.assert_allclose(table["score"], weights @ sample.dosages, atol=1e-6)

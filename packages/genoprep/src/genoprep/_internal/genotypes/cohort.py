@@ -54,6 +54,10 @@ class _Summed(NamedTuple):
     sums: np.ndarray
 
 
+class Finished(Block):
+    """A block that needs nothing of the cohort."""
+
+
 class Cohort:
     """Opened genotypes.
 
@@ -190,6 +194,12 @@ class Cohort:
             rejoin_split(ordered_map(call, tasks, self.threads)),
             join(self.to_join, own, self.threads, genotypes=True),
         )
+        yield from self.finished(blocks, sites, packed=packed)
+
+    def finished(
+        self, blocks: Iterable[Block], sites: Sites | None, *, packed: bool = False
+    ) -> Iterator[Block]:
+        """The readers' `blocks` at `sites`, placed and described. `Finished` ones overtake the others."""
         counts = [None] if self.to_join else [reader.n_records for reader in self._readers]
         total = total_records(counts) if sites is None else len(sites)
         heterozygous = 0
@@ -287,7 +297,10 @@ class Cohort:
         variants = self._place(with_statistics(variants, sums, len(self.samples)))
         return variants.with_columns(af=other_af("swapped")) if self.reference else variants
 
-    def _finish(self, batch: list[_Summed]) -> Iterator[Block]:
+    def _finish(self, batch: list[_Summed] | Finished) -> Iterator[Block]:
+        if isinstance(batch, Finished):
+            yield batch
+            return
         starts = np.cumsum([0, *(len(part.sums) for part in batch)])
 
         def dosages(row: int) -> np.ndarray:
@@ -306,7 +319,7 @@ class Cohort:
 
     def _male_heterozygotes(self, block: Block) -> int:
         variants = block.variants
-        if not self.male.any() or not (on_x := variants["chrom"] == "X").any():
+        if isinstance(block, Finished) or not self.male.any() or not (on_x := variants["chrom"] == "X").any():
             return 0
         rows = (on_x & variants["hard_calls"]).to_numpy() & outside_par(
             variants["pos"].to_numpy(), self.build
@@ -323,12 +336,15 @@ def _open_reference(path: StrPath | None) -> "Reference | None":
     return Reference(path)
 
 
-def _batches(blocks: Iterable[Block], *, packed: bool) -> Iterator[list[_Summed]]:
+def _batches(blocks: Iterable[Block], *, packed: bool) -> Iterator[list[_Summed] | Finished]:
     """Consecutive blocks, never parted within a position, so that duplicate records meet."""
     batch: list[_Summed] = []
     n_bytes = n_variants = 0
     for block in blocks:
         if not len(block.dosages):
+            continue
+        if isinstance(block, Finished):
+            yield block
             continue
         as_bytes, sums = block.packed or pack(block.dosages)
         fill = max(n_bytes / _BATCH_BYTES, n_variants / _BATCH_VARIANTS)

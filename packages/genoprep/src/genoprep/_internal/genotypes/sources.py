@@ -28,12 +28,12 @@ class Source:
             )
             subset, self.columns = (both[name].to_numpy().astype(np.int64) for name in ("index", "column"))
             self._subset = subset if len(subset) < len(own) else None
-        self._is_aligned = np.array_equal(self.columns, everyone)
+        self.is_aligned = np.array_equal(self.columns, everyone)
 
     @cached_property
     def people(self) -> np.ndarray | None:
         """The file's column for each person of the cohort, or -1. None if the two have the same people."""
-        if self._is_aligned and self._subset is None:
+        if self.is_aligned and self._subset is None:
             return None
         people = np.full(self.n_people, -1)
         people[self.columns] = np.arange(len(self.columns)) if self._subset is None else self._subset
@@ -56,7 +56,7 @@ class Source:
 
     def tasks(self, sites: Sites | None, *, packed: bool, calls: bool = False) -> Iterator[Task]:
         """Tasks whose blocks have a column for everyone in the cohort, and come with their bytes and sums."""
-        tasks = self.reader.call_tasks if calls and self._is_aligned else self.reader.tasks
+        tasks = self.reader.call_tasks if calls and self.is_aligned else self.reader.tasks
         return (partial(self._decode, task, packed) for task in tasks(sites, self._subset))
 
     def _decode(self, task: Task, packed: bool) -> Block:
@@ -73,7 +73,7 @@ class Source:
         return Block(block.variants, dosages, if_split, (as_bytes, sums))
 
     def _aligned(self, dosages: np.ndarray) -> np.ndarray:
-        if self._is_aligned:
+        if self.is_aligned:
             return dosages
         aligned = np.full((len(dosages), self.n_people), np.nan, np.float32)
         aligned[:, self.columns] = dosages

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,8 +15,8 @@ from ..effects.terms import BY_COPIES
 from ..genome.sites import Sites, last_positions, shares_site
 from ..genome.tables import IS_USABLE
 from ..genome.variants import IS_SNP
-from ..genotypes.cohort import Cohort
-from ..genotypes.packed import PackedCalls, are_missing
+from ..genotypes.cohort import Cohort, Finished
+from ..genotypes.lone import sifted_blocks
 from ..genotypes.quality import DUPLICATE
 from ..genotypes.readers.base import Block, block_rows
 from ..matching import Ambiguous, as_listed, check_builds, check_match, check_reference_known
@@ -26,6 +26,9 @@ from ..matching.inference import is_open
 from ..matching.lookup import match_listed, sites_of
 from .kinds import Kinds, LoneSnps, as_text, is_plain_snp
 from .weights import Score
+
+if TYPE_CHECKING:
+    from ..genotypes.direct import DirectReading
 
 _MANY_TERMS = 2**12  # which repay sorting into kinds
 _MANY_GENOTYPES, _TERM_COST = 2**25, 200  # which repay loading numba; and a term's fixed cost, in genotypes
@@ -45,11 +48,12 @@ class Matching:
 
 class Rows(NamedTuple):
     slots: np.ndarray
-    dosages: np.ndarray  # slots × people as floats, or as bytes if they are `PackedCalls`
+    dosages: np.ndarray  # slots × people as floats, or as the bytes of a .bed file
 
     def missing(self, rows: np.ndarray, people: np.ndarray) -> np.ndarray:
         if self.dosages.dtype == np.uint8:
-            return are_missing(self.dosages, rows, people)
+            missing = self.dosages[np.ix_(rows, people >> 2)] >> (2 * (people & 3)).astype(np.uint8) & 3 == 1
+            return np.asarray(missing)
         return np.isnan(self.dosages[np.ix_(rows, people)])
 
 
@@ -70,8 +74,8 @@ class ScoreRecords:
         self._sites = Sites.union(
             _sites_of(score.terms.select(_SOUGHT).collect(), cohort) for score in scores
         )
-        self._packed = PackedCalls.of(cohort) if is_large(len(self._sites), len(cohort.samples)) else None
-        listed = (self._packed or cohort).list_variants(self._sites).drop_nulls(["chrom", "pos"]).rechunk()
+        self._direct, listed = _list(cohort, self._sites)
+        listed = listed.drop_nulls(["chrom", "pos"]).rechunk()
         self._listed = _with_sites(listed.with_columns(slot=pl.int_range(pl.len())), cohort)
         self._records = self._listed  # and after them the inferred ones
         self._first_inferred = self.n_slots = len(listed) + self._listed["site"].drop_nulls().n_unique()
@@ -116,13 +120,13 @@ class ScoreRecords:
         totals = _SiteTotals(self._listed, waiting)
         to_read, sites = waiting.copy(), self._sites
         to_read[totals.members] = True
-        if packed and self._packed:
+        if packed and self._direct:
             stored = self._listed["record"].is_not_null().to_numpy()
-            direct = self._listed["slot", "file", "record"].filter(stored & waiting[: len(stored)])
-            for part, calls in self._packed.blocks(direct):
-                yield from self._usable(Rows(part["slot"].to_numpy(), calls), waiting)
-            to_read[direct["slot"].to_numpy()] = False
-            sites = _touched(sites, self._listed.filter(~stored))
+            direct = self._listed["slot", "file", "record", "stop"].filter(stored & waiting[: len(stored)])
+            for part, dosages in self._direct.blocks(direct):
+                to_read[slots := part["slot"].to_numpy()] = False
+                yield from self._usable(Rows(slots, dosages), waiting)
+            sites = _touched(sites, self._listed.filter(~stored | to_read[: len(stored)]))
         for rows in self._read(to_read, sites):
             for each in (rows, *totals.add(rows)):
                 yield from self._usable(each, waiting)
@@ -201,8 +205,13 @@ class ScoreRecords:
             return
         listed = listed.with_columns(key=col("variant").hash()).drop("variant").sort("key")
         keys, slots, contested = (listed[name].to_numpy() for name in ("key", "slot", "contested"))
-        for block in self.cohort.blocks(sites):
+        is_long = is_large(len(listed), len(self.cohort.samples))
+        blocks = sifted_blocks(self.cohort, sites, self._listed) if is_long else self.cohort.blocks(sites)
+        for block in blocks:
             variants = block.variants
+            if isinstance(block, Finished):
+                yield Rows(variants["row"].to_numpy(), block.dosages)  # a lone record's slot is its row
+                continue
             own = variants["variant"].hash().to_numpy()
             at = np.searchsorted(keys, own).clip(max=len(keys) - 1)
             fits = (keys[at] == own) & waiting[slots[at]]
@@ -243,6 +252,17 @@ class _SiteTotals:
                 complete += [site] * (not self._left[site])
         if complete:
             yield Rows(np.array(complete), np.array([self._totals.pop(site) for site in complete]).clip(0, 2))
+
+
+def _list(cohort: Cohort, sites: Sites) -> tuple["DirectReading | None", pl.DataFrame]:
+    if not is_large(len(sites), len(cohort.samples)):
+        return None, cohort.list_variants(sites)
+    # These load the readers of several formats.
+    from ..genotypes.direct import DirectReading
+    from ..genotypes.listing import list_in_threads
+
+    direct = DirectReading.of(cohort)
+    return direct, direct.list_variants(sites) if direct else list_in_threads(cohort, sites)
 
 
 def _sites_of(terms: pl.DataFrame, cohort: Cohort) -> Sites:

@@ -126,11 +126,15 @@ class Sums:
     def _add_compiled(self, dosages: np.ndarray, groups: list[_Group], first: int, stop: int) -> None:
         from .kernels import add_calls, add_dosages, add_missing
 
-        add = add_calls if dosages.dtype == np.uint8 else add_dosages
         for group in groups:
-            slopes, columns = self._columns(group)
-            add(dosages, group.rows, group.knees, slopes.copy(), first, stop, self._gained, columns)
-            add_missing(dosages, group.rows, group.values, first, stop, self._lost, group.scores)
+            (slopes, columns), rows, values = self._columns(group), group.rows, group.values
+            arguments = dosages, rows, group.knees, slopes.copy(), first, stop, self._gained, columns
+            if dosages.dtype == np.uint8:
+                add_calls(*arguments)
+            elif not (gaps := add_dosages(*arguments)).all():
+                rows, values = rows[gaps], values[gaps]
+            if len(rows):
+                add_missing(dosages, rows, values, first, stop, self._lost, group.scores)
 
     def _groups(self, slots: np.ndarray) -> Iterator[_Group]:
         n, ramps = len(slots), np.concatenate([2 * slots, 2 * slots + 1])

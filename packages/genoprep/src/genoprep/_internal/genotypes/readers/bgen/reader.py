@@ -25,8 +25,9 @@ MAX_RECORD_DOSAGES = 2**28
 SMALL_GENOTYPES = 2**20
 _RECORD_COST = 1000  # what a record costs the plain decoder, in genotypes
 _ROUNDING = 0.01
-_SHORT_BYTES = 2**15
-_MANY_RECORDS = 2**18  # enough to repay loading numba
+_SHORT_BYTES = 2**15  # that the kernel scans while Python reads one record
+_SCANNED_BYTES = 2**11  # a record's fixed cost in a scan
+_MANY_RECORDS, _MANY_SITES = 2**18, 2**14  # enough to repay loading a kernel
 
 
 class BgenReader(Reader):
@@ -65,9 +66,37 @@ class BgenReader(Reader):
                 part = variants.slice(rows[first], rows[stop] - rows[first])
                 yield partial(self._block, spans[first:stop] - (0, 0, rows[first], 0), part, people, compiled)
 
+    @property
+    def has_kernels(self) -> bool:
+        return self._header.layout == 2
+
+    def located(self, sites: Sites | None) -> Iterator[pl.DataFrame]:
+        """`variants`, with the bytes from `record` to `stop` of those that `read_usual` may take."""
+        for records, variants in self._chunks(sites, genotypes=True):
+            n_alleles = records["n_alleles"].to_numpy()
+            places = records.select(record=pl.when(pl.col("n_alleles") == 2).then("data"), stop="end")
+            yield variants.hstack(places[np.repeat(np.arange(len(records)), np.maximum(n_alleles - 1, 1))])
+
+    def read_usual(
+        self, starts: np.ndarray, stops: np.ndarray, people: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Which of these records the kernels took, and a row of dosages for each record."""
+        from . import fast
+
+        dosages = np.empty((len(starts), len(people)), np.float32)
+        spans = np.column_stack([starts, stops, np.arange(len(starts))])
+        with self.path.open("rb", buffering=0) as handle:
+            return fast.decode(self._header, handle, spans, people, dosages) >= 0, dosages
+
     def _worth_compiling(self, n_records: int) -> bool:
         work = n_records * (len(self.samples) + _RECORD_COST)
-        return self._header.layout == 2 and work >= SMALL_GENOTYPES
+        return self.has_kernels and work >= SMALL_GENOTYPES
+
+    def _is_dense(self, sites: Sites) -> bool:
+        """Whether scanning the whole file takes less than looking up each of `sites` in an index."""
+        header, n_sites = self._header, len(sites)
+        scan = header.size + _SCANNED_BYTES * header.n_records
+        return _is_scannable(header) and n_sites >= _MANY_SITES and scan < n_sites * _SHORT_BYTES
 
     @cached_property
     def _spellings(self) -> list[str]:
@@ -79,10 +108,11 @@ class BgenReader(Reader):
     def _chunks(self, sites: Sites | None, *, genotypes: bool) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """The records at `sites`, and their variants."""
         # The index spares a seek per record, unless every record is to be read anyway.
-        index = None if genotypes and sites is None else self._index
+        is_dense = sites is not None and self._is_dense(sites)
+        index = None if is_dense or (genotypes and sites is None) else self._index
         scores = self._scores_path and Scores(self._scores_path, sites)
         names = {spelling: self.chromosome(spelling) for spelling in self.spellings()} if index else {}
-        compiled = genotypes and sites is None and self._worth_compiling(self.n_records)
+        compiled = is_dense or (genotypes and sites is None and self._worth_compiling(self.n_records))
         for records in index.records(sites, names) if index else _scan(self._header, compiled=compiled):
             if sites is not None:
                 records = records.filter(sites.wants(self._named(records.select("chrom", "pos", "ref"))))
@@ -132,11 +162,15 @@ class BgenReader(Reader):
         return Block.of_records(variants, dosages, haploid, problems)
 
 
+def _is_scannable(header: Header) -> bool:
+    """The kernel reads through the genotypes, which pays only for short records."""
+    return header.layout == 2 and header.size < header.n_records * _SHORT_BYTES
+
+
 def _scan(header: Header, *, compiled: bool = False) -> Iterator[pl.DataFrame]:
     """Every record, found by skipping from one to the next."""
     start, left = header.records_start, header.n_records
-    # The kernel reads through the genotypes, which pays only for short records.
-    compiled = (compiled or left > _MANY_RECORDS) and header.layout == 2 and header.size < left * _SHORT_BYTES
+    compiled = (compiled or left > _MANY_RECORDS) and _is_scannable(header)
     with header.path.open("rb", buffering=0) as handle:
         while left:
             records, most = plain.RECORD_SCHEMA.to_frame(), min(left, plain.CHUNK_RECORDS)
