@@ -39,17 +39,19 @@ def test_operations_are_those_of_the_array(monkeypatch, n_variants, n_people, wi
     calls, people = 2 - pack(2 - dosages), np.flatnonzero(rng.random(n_people) < 0.7)
     np.testing.assert_array_equal(calls, dosages)
     np.testing.assert_array_equal(calls.of_people(people[::-1]), dosages[:, people[::-1]])
-    np.testing.assert_array_equal(calls.transposed(), dosages.T)
-    np.testing.assert_array_equal(calls.transposed(32, 100), dosages.T[32:100])
     codes, tables = np.nan_to_num(dosages, nan=3).astype(int), rng.integers(4, size=(n_variants, 4))
     np.testing.assert_array_equal(
-        calls.recoded(tables).unpack(np.arange(4)), np.take_along_axis(tables, codes, 1)
+        pack(dosages).recode(tables).unpack(np.arange(4)), np.take_along_axis(tables, codes, 1)
     )
     np.testing.assert_array_equal(calls.counts(people), [(codes[:, people] == i).sum(1) for i in (1, 2, 3)])
 
     columns, swap = rng.normal(size=(n_people, width)).astype(np.float32), rng.random(n_variants) < 0.5
     counted = np.nan_to_num(np.where(swap[:, None], 2 - dosages, dosages))
     np.testing.assert_allclose(calls.times(Weights(columns), swap), counted @ columns, atol=1e-3)
+    rows = rng.normal(size=(n_variants, width)).astype(np.float32)
+    for start, stop in (0, None), (32, 100):
+        expected = np.nan_to_num(dosages).T[start:stop] @ rows
+        np.testing.assert_allclose(calls.transposed_times(Weights(rows), start, stop), expected, atol=1e-3)
     lacking, own = np.isnan(dosages[:, people]), columns[people].astype(float)
     expected = np.einsum("vp,pi,pj->vij", lacking, own[:, :1], own)
     np.testing.assert_allclose(calls.missing_products(people, columns, 1), expected, atol=1e-9)

@@ -3,18 +3,17 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
-from ..base.jit import kernel
-from .simd import count_bits, drop_lowest, intrinsic, lowest_bit
+from ..base.jit import cgutils, intrinsic, ir, kernel, types
+from .simd import count_bits, drop_lowest, lowest_bit
 
 WORD = 32  # people
 LANES = 16  # columns that are multiplied at once
-TABLE_ROWS = 8 * 256 + 2 * 16  # for each byte of a word, and for the halves of one
+_ENTRIES = 81  # of a table: the calls of four people, as digits to the base 3
+TABLE_ROWS = 8 * _ENTRIES  # for each byte of a word
 _BYTES = 4 * LANES
 _LOW = 0x5555_5555_5555_5555  # the low bit of each call
+_FIRST = 0x0303_0303_0303_0303  # the first call of each byte
 _STRIP = 16  # words of each row that are fetched together
 _HALVES = (  # for each step of a transposition, the calls that stay in place
     0x0000_0000_FFFF_FFFF,
@@ -26,14 +25,14 @@ _HALVES = (  # for each step of a transposition, the calls that stay in place
 
 
 @kernel
-def recode(words: np.ndarray, codes: np.ndarray, recoded: np.ndarray) -> None:
+def recode(words: np.ndarray, codes: np.ndarray) -> None:
     for at in range(len(words)):
-        row, target = words[at], recoded[at]
+        row = words[at]
         zero, one, two, three = _all(codes[at, 0]), _all(codes[at, 1]), _all(codes[at, 2]), _all(codes[at, 3])
         for i in range(len(row)):
             low, high = row[i] & _LOW, row[i] & ~_LOW
             low, high = low | low << 1, high | high >> 1 & _LOW
-            target[i] = (zero & ~low | one & low) & ~high | (two & ~low | three & low) & high
+            row[i] = (zero & ~low | one & low) & ~high | (two & ~low | three & low) & high
 
 
 @kernel
@@ -52,30 +51,6 @@ def gather(words: np.ndarray, people: np.ndarray, gathered: np.ndarray) -> None:
                 person = np.uint64(WORD * i + j)
                 word |= (words[at, places[person]] >> shifts[person] & 3) << 2 * j
             gathered[at, i] = word
-
-
-@kernel
-def transpose(words: np.ndarray, start: int, turned: np.ndarray) -> None:
-    """The people from the word `start` on. Squares of 32 rows by one word swap ever smaller corners."""
-    size = len(turned) // WORD
-    squares = np.zeros((WORD, size), np.int64)
-    for column in range(turned.shape[1]):
-        for row in range(min(WORD, len(words) - WORD * column)):
-            source, target = words[WORD * column + row, start:], squares[row]
-            for i in range(size):
-                target[i] = source[i]
-        for step, stays in enumerate(_HALVES):
-            apart = 16 >> step
-            for row in range(WORD):
-                if not row & apart:
-                    upper, lower = squares[row], squares[row + apart]
-                    for i in range(size):
-                        moved = (upper[i] >> 2 * apart ^ lower[i]) & stays
-                        upper[i] ^= moved << 2 * apart
-                        lower[i] ^= moved
-        for i in range(size):
-            for row in range(WORD):
-                turned[WORD * i + row, column] = squares[row, i]
 
 
 @kernel
@@ -137,14 +112,8 @@ def _add(typing: Any, target: Any, terms: Any) -> Any:
 def multiply(
     words: np.ndarray, swap: np.ndarray, weights: np.ndarray, space: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Add the calls times `weights` to `sums`, by the method of the Four Russians.
-
-    A byte holds four people. Their terms are summed beforehand for each of its values, so that a row
-    takes one addition where it would take four products. `space` has `TABLE_ROWS`, and starts as zeros.
-    """
-    strip = np.empty((_STRIP, len(words)), np.int64)
-    tables, out = np.int64(space.ctypes.data), np.int64(sums.ctypes.data)
-    halves = tables + 8 * 256 * _BYTES
+    """Add the calls times `weights` to `sums`. `space` has `TABLE_ROWS`, and starts as zeros."""
+    strip = np.empty((_STRIP, len(words) | 8), np.int64)  # padded, or its rows would vie for cache lines
     for start in range(0, words.shape[1], _STRIP):
         size = min(_STRIP, words.shape[1] - start)
         for row in range(len(words)):
@@ -152,37 +121,77 @@ def multiply(
             for i in range(size):
                 strip[i, row] = own[i] ^ ~own[i] << 1 & highs
         for i in range(size):
-            for byte in range(8):
-                people = np.int64(weights.ctypes.data) + (WORD * (start + i) + 4 * byte) * _BYTES
-                _fill_half(halves, people)
-                _fill_half(halves + 16 * _BYTES, people + 2 * _BYTES)
-                for value in range(256):
-                    low, high = halves + (value & 15) * _BYTES, halves + (16 + (value >> 4)) * _BYTES
-                    _add(tables + (256 * byte + value) * _BYTES, (low, high))
-            for row in range(len(words)):
-                word, own_sums = strip[i, row], out + row * _BYTES
-                _add(
-                    own_sums,
-                    (
-                        tables + (word & 255) * _BYTES,
-                        tables + (256 + (word >> 8 & 255)) * _BYTES,
-                        tables + (512 + (word >> 16 & 255)) * _BYTES,
-                        tables + (768 + (word >> 24 & 255)) * _BYTES,
-                        tables + (1024 + (word >> 32 & 255)) * _BYTES,
-                        tables + (1280 + (word >> 40 & 255)) * _BYTES,
-                        tables + (1536 + (word >> 48 & 255)) * _BYTES,
-                        tables + (1792 + (word >> 56 & 255)) * _BYTES,
-                        own_sums,
-                    ),
-                )
+            _add_terms(strip[i, : len(words)], weights[WORD * (start + i) :], space, sums)
 
 
 @kernel
-def _fill_half(table: int, people: int) -> None:
-    """The terms of two people, for each of their 16 pairs of calls. Entries for 0 and 3 alone stay zero."""
-    for step, weights in ((_BYTES, people), (4 * _BYTES, people + _BYTES)):
-        _add(table + step, (weights,))
-        _add(table + 2 * step, (weights, weights))
-    for second in range(4, 16, 4):
-        for first in range(1, 4):
-            _add(table + (first + second) * _BYTES, (table + first * _BYTES, table + second * _BYTES))
+def multiply_transposed(
+    words: np.ndarray, start: int, weights: np.ndarray, space: np.ndarray, sums: np.ndarray
+) -> None:
+    """The same with a weight for each row. `sums` is a place in a word × the words from `start` on.
+
+    Squares of 32 rows by one word are transposed by swapping ever smaller corners.
+    """
+    size = len(sums) // WORD
+    squares = np.zeros((WORD, size), np.int64)
+    for top in range(0, len(words), WORD):
+        for row in range(min(WORD, len(words) - top)):  # the rows that remain have weights of 0
+            source, target = words[top + row, start:], squares[row]
+            for i in range(size):
+                target[i] = source[i]
+        for step, stays in enumerate(_HALVES):
+            apart = 16 >> step
+            for row in range(WORD):
+                if not row & apart:
+                    upper, lower = squares[row], squares[row + apart]
+                    for i in range(size):
+                        moved = (upper[i] >> 2 * apart ^ lower[i]) & stays
+                        upper[i] ^= moved << 2 * apart
+                        lower[i] ^= moved
+        _add_terms(squares.ravel(), weights[top:], space, sums)
+
+
+@kernel
+def _add_terms(words: np.ndarray, weights: np.ndarray, space: np.ndarray, sums: np.ndarray) -> None:
+    """Add to each row of `sums` a word times 32 `weights`, by the method of the Four Russians.
+
+    A byte holds four calls. Their terms are summed beforehand for each of its values, so that it takes one
+    addition where it would take four products. The `words` are overwritten.
+    """
+    tables, out = np.int64(space.ctypes.data), np.int64(sums.ctypes.data)
+    for byte in range(8):
+        _fill(tables + byte * _ENTRIES * _BYTES, np.int64(weights.ctypes.data) + 4 * byte * _BYTES)
+    for row in range(len(words)):
+        words[row] = _ternary(words[row])
+    for row in range(len(words)):
+        word, own_sums = words[row], out + row * _BYTES
+        _add(
+            own_sums,
+            (
+                own_sums,
+                tables + (word & 255) * _BYTES,
+                tables + (_ENTRIES + (word >> 8 & 255)) * _BYTES,
+                tables + (2 * _ENTRIES + (word >> 16 & 255)) * _BYTES,
+                tables + (3 * _ENTRIES + (word >> 24 & 255)) * _BYTES,
+                tables + (4 * _ENTRIES + (word >> 32 & 255)) * _BYTES,
+                tables + (5 * _ENTRIES + (word >> 40 & 255)) * _BYTES,
+                tables + (6 * _ENTRIES + (word >> 48 & 255)) * _BYTES,
+                tables + (7 * _ENTRIES + (word >> 56 & 255)) * _BYTES,
+            ),
+        )
+
+
+@kernel
+def _ternary(word: int) -> int:
+    """Each byte's calls as a number to the base 3, so that the tables fit the cache. Missing is 0."""
+    missing = word & word >> 1 & _LOW
+    word ^= missing | missing << 1
+    return (word & _FIRST) + 3 * (word >> 2 & _FIRST) + 9 * (word >> 4 & _FIRST) + 27 * (word >> 6 & _FIRST)
+
+
+@kernel
+def _fill(table: int, weights: int) -> None:
+    """The sums of four terms, for all their calls. The first entry stays zero."""
+    for term, known in enumerate((1, 3, 9, 27)):
+        for entry in range(2 * known):
+            _add(table + (known + entry) * _BYTES, (table + entry * _BYTES, weights + term * _BYTES))

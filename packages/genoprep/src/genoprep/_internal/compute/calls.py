@@ -62,13 +62,14 @@ class Calls:
         self.words[rows] = dosages.words
 
     def __rsub__(self, total: int) -> "Calls | np.ndarray":
-        return self.recoded(np.array([2, 1, 0, MISSING_CALL])) if total == 2 else total - np.asarray(self)
+        if total != 2:
+            return total - np.asarray(self)
+        return Calls(self.words.copy(), self.n_people).recode(np.array([2, 1, 0, MISSING_CALL]))
 
-    def recoded(self, codes: np.ndarray) -> "Calls":
-        """With `codes` for the four codes. Each row may have its own."""
-        words = np.empty_like(self.words)
-        kernels.recode(self.words, np.broadcast_to(codes, (len(self), 4)).astype(np.int64, order="C"), words)
-        return Calls(words, self.n_people)
+    def recode(self, codes: np.ndarray) -> "Calls":
+        """Put `codes` for the four codes, in place. Each row may have its own."""
+        kernels.recode(self.words, np.broadcast_to(codes, (len(self), 4)).astype(np.int64, order="C"))
+        return self
 
     def of_people(self, people: np.ndarray) -> "Calls":
         if np.array_equal(people, np.arange(self.n_people)):
@@ -76,13 +77,6 @@ class Calls:
         words = np.empty((len(self), -(-len(people) // WORD)), np.int64)
         kernels.gather(self.words, np.pad(people, (0, -len(people) % WORD)).astype(np.uint64), words)
         return Calls(words, len(people))
-
-    def transposed(self, start: int = 0, stop: int | None = None) -> "Calls":
-        """People × variants, for the people from `start`, a multiple of 32, to `stop`."""
-        size = len(range(self.n_people)[start:stop])
-        words = np.empty((-(-size // WORD) * WORD, -(-len(self) // WORD)), np.int64)
-        kernels.transpose(self.words, start // WORD, words)
-        return Calls(words[:size], len(self))
 
     def counts(self, people: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Three rows: how many of the `people` have one copy, two copies and no call."""
@@ -101,6 +95,16 @@ class Calls:
                 kernels.multiply(self.words[rows], swap[rows], group, tables, own[rows])
         return np.hstack(list(sums))[:, : weights.width]
 
+    def transposed_times(self, weights: "Weights", start: int = 0, stop: int | None = None) -> np.ndarray:
+        """As `times`, of people × variants, for the people from `start`, a multiple of 32, to `stop`."""
+        size = len(range(self.n_people)[start:stop])
+        n_words = -(-size // WORD)
+        sums, tables = _aligned(len(weights.groups), WORD * n_words), _aligned(kernels.TABLE_ROWS)
+        for group, own in zip(weights.groups, sums, strict=True):
+            kernels.multiply_transposed(self.words, start // WORD, group, tables, own)
+        in_order = sums.reshape(len(sums), WORD, n_words, LANES).swapaxes(0, 2)
+        return in_order.reshape(WORD * n_words, len(sums) * LANES)[:size, : weights.width]
+
     def missing_products(self, people: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
         """Each row's XᵀY, where Y is `columns` for the `people` with no call, and X its first `width`."""
         products = np.zeros((len(self), width, columns.shape[1]))
@@ -114,7 +118,7 @@ class Calls:
 
 
 class Weights:
-    """People × columns, laid out for `Calls.times`."""
+    """The right side of a product, laid out for `Calls`."""
 
     def __init__(self, columns: np.ndarray) -> None:
         n_people, self.width = columns.shape

@@ -1,7 +1,6 @@
 """A covariance as noise plus a matrix of low rank (Nyström's), which makes it quick to invert."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 
 class LowRank:
@@ -13,6 +12,6 @@ class LowRank:
 
     def directions(self, noise: float, seen_from: np.ndarray | None = None) -> np.ndarray:
         """B, where (I − BBᵀ) / `noise` inverts the covariance; or gᵀB for the columns g of `seen_from`."""
-        root = np.linalg.cholesky(self._gram + noise * self._within + self._jitter).astype(np.float32)
+        root = np.linalg.cholesky(self._gram + noise * self._within + self._jitter)
         image = self._image if seen_from is None else seen_from.T @ self._image
-        return solve_triangular(root, image.T, lower=True, check_finite=False).T
+        return image @ np.linalg.inv(root).T.astype(np.float32)

@@ -44,13 +44,15 @@ class Panel:
         kept = self.regions.kept[:, -1:] if kept is None else kept
         sizes = np.bincount(self.region, minlength=self.regions.count) @ kept
         shares = (kept / sizes.clip(1)).astype(np.float32)
-        by_variant = self._product(lambda i, j: self.calls[i:j], len(self), _centred(vectors))
+        by_variant = self._product(lambda by, i, j: self.calls[i:j].times(by), len(self), _centred(vectors))
         by_variant *= shares[self.region] / self.sd[:, None] ** 2
-        return _centred(self._product(self.calls.transposed, self.n_people, by_variant))
+        return _centred(self._product(self.calls.transposed_times, self.n_people, by_variant))
 
-    def _product(self, rows: Callable[[int, int], Calls], n_rows: int, vectors: np.ndarray) -> np.ndarray:
+    def _product(
+        self, rows: Callable[[Weights, int, int], np.ndarray], n_rows: int, vectors: np.ndarray
+    ) -> np.ndarray:
         weights, starts = Weights(vectors), range(0, max(n_rows, 1), ROWS)
-        parts = ordered_map(lambda start: rows(start, start + ROWS).times(weights), starts, self.threads)
+        parts = ordered_map(lambda start: rows(weights, start, start + ROWS), starts, self.threads)
         return np.vstack(list(parts))
 
 
@@ -124,12 +126,12 @@ def _packed(block: Block, people: np.ndarray) -> Block:
         calls = Calls.pack(np.sum(list(steps), axis=0, dtype=np.uint8))
     ones, twos, n_missing = calls.counts()
     means = (ones + 2 * twos) / (len(people) - n_missing).clip(1)
-    codes = np.column_stack(np.broadcast_arrays(0, 1, 2, means.round()))
-    calls = calls.recoded(np.where(means[:, None] > 1, 2 - codes, codes))
-    ones, twos, _ = calls.counts() / len(people)
+    ones, twos = (np.array([ones, twos]) + n_missing * (means.round() == [[1], [2]])) / len(people)
     variance = ones + 4 * twos - (ones + 2 * twos) ** 2
     suits = (variance >= 2 * _LEAST_MAF * (1 - _LEAST_MAF)) & (n_missing <= _MOST_MISSING * len(people))
-    return Block(block.variants.with_columns(sd=np.sqrt(variance.clip(0))).filter(suits), calls.words[suits])
+    codes = np.column_stack(np.broadcast_arrays(0, 1, 2, means.round()))
+    calls = calls[suits].recode(np.where(means[:, None] > 1, 2 - codes, codes)[suits])
+    return Block(block.variants.with_columns(sd=np.sqrt(variance.clip(0))).filter(suits), calls.words)
 
 
 def _centred(vectors: np.ndarray) -> np.ndarray:

@@ -102,7 +102,7 @@ class BedReader(Fileset):
         packed = self.read_packed(rows["record"].to_numpy().astype(np.intp))
         if self._width % 8:
             packed = np.pad(packed, ((0, 0), (0, -self._width % 8)))
-        return Calls(packed.view("<i8"), len(self.samples)).of_people(people).recoded(np.array([2, 3, 1, 0]))
+        return Calls(packed.view("<i8"), len(self.samples)).of_people(people).recode(np.array([2, 3, 1, 0]))
 
     def _dosages(self, rows: pl.DataFrame, people: np.ndarray) -> np.ndarray:
         records = rows["record"].to_numpy().astype(np.intp)
