@@ -4,4 +4,17 @@ Each module of `SUITES` has a function `run(folder, repeats)` that makes its inp
 there), races us against the peer, checks that the results agree and yields a `Result` per row of the table.
 """
 
-SUITES = ("startup", "vcf", "bgen", "clump", "model", "gwas", "ldpred2", "scale", "analysis", "genome")
+SUITES = (
+    "startup",
+    "vcf",
+    "bgen",
+    "clump",
+    "model",
+    "gwas",
+    "mixed",
+    "kinship",
+    "ldpred2",
+    "scale",
+    "analysis",
+    "genome",
+)

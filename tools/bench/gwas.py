@@ -1,6 +1,7 @@
-"""`genoprep gwas --plain` against `plink2 --glm`, on hard calls with some missing and on imputed dosages."""
+"""`genoprep gwas --plain` against `plink2 --glm`, on complete calls, calls with gaps and imputed dosages."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,30 +9,35 @@ import polars as pl
 
 import genoprep
 
+from .cohorts import COVARIATES, write_cohort
 from .harness import THREADS, Result, measure, program, race
 from .plink_files import BED_MAGIC, MISSING, bed_rows, write_bim_and_fam
 
-PEOPLE, VARIANTS, PATCHES = 20_000, 10_000, 300
-COVARIATES = ["age", "sex", *(f"PC{i}" for i in range(1, 11))]
+PEOPLE, VARIANTS, MANY_VARIANTS, PATCHES = 20_000, 10_000, 200_000, 300
 
 
 def run(folder: Path, repeats: int) -> Iterator[Result]:
-    if not (folder / "pheno.tsv").exists():
+    bed = folder / "complete.bed"
+    pheno = write_cohort(bed, PEOPLE, MANY_VARIANTS)
+    yield replace(_row(bed, pheno, "trait", "linear, 200k calls, none missing", repeats), must_reach=1)
+    if not (pheno := folder / "pheno.tsv").exists():
         make_inputs(folder)
-    inputs = {"calls.bed": ("--bfile", "10k calls, 1% missing"), "dosages.pgen": ("--pfile", "9k dosages")}
-    for name, (flag, content) in inputs.items():
+    for name, content in {"calls.bed": "10k calls, 1% missing", "dosages.pgen": "9k dosages"}.items():
         for trait, model in {"trait": "logistic", "liability": "linear"}.items():
-            pheno = folder / "pheno.tsv"
-            ours = [program("genoprep"), "gwas", folder / name, "--pheno", pheno, "--trait", trait, "--force"]
-            ours += ["--covariates", ",".join(COVARIATES), "-o", folder / "ours.tsv", "--threads", THREADS]
-            ours += ["--plain"]
-            plink = ["plink2", flag, (folder / name).with_suffix(""), "--pheno", pheno, "--pheno-name", trait]
-            plink += ["--covar", pheno, "--covar-name", *COVARIATES, "--covar-variance-standardize", "--1"]
-            plink += ["--glm", "hide-covar", "omit-ref", "cols=+beta", "--out", folder / "plink"]
-            own, peer = race(ours, [*plink, "--threads", THREADS, "--memory", 3000], repeats=repeats)
-            gap = _largest_gap(folder / "ours.tsv", next(folder.glob(f"plink.{trait}.glm.*")))
-            work = f"`gwas --plain`, {model}, 20k people, 12 covariates, {content}"
-            yield Result(work, own, "plink2 `--glm`", peer, note=f"effects within {gap:.1g} SE")
+            yield _row(folder / name, pheno, trait, f"{model}, {content}", repeats)
+
+
+def _row(genotypes: Path, pheno: Path, trait: str, content: str, repeats: int) -> Result:
+    results, prefix = genotypes.with_name("ours.tsv"), genotypes.with_suffix("")
+    ours = [program("genoprep"), "gwas", genotypes, "--pheno", pheno, "--trait", trait, "--plain", "--force"]
+    ours += ["--covariates", ",".join(COVARIATES), "-o", results, "--threads", THREADS]
+    plink = ["plink2", "--bfile" if genotypes.suffix == ".bed" else "--pfile", prefix, "--out", prefix]
+    plink += ["--pheno", pheno, "--pheno-name", trait, "--1", "--glm", "hide-covar", "omit-ref", "cols=+beta"]
+    plink += ["--covar", pheno, "--covar-name", *COVARIATES, "--covar-variance-standardize"]
+    own, peer = race(ours, [*plink, "--threads", THREADS, "--memory", 3000], repeats=repeats)
+    gap = _largest_gap(results, next(prefix.parent.glob(f"{prefix.name}.{trait}.glm.*")))
+    work = f"`gwas --plain`, 20k people, 12 covariates, {content}"
+    return Result(work, own, "plink2 `--glm`", peer, note=f"effects within {gap:.1g} SE")
 
 
 def _largest_gap(ours: Path, plink: Path) -> float:
