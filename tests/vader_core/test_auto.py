@@ -124,7 +124,9 @@ def test_every_path_adds_its_part_to_the_contributions(planted):
 def test_an_absent_variant_is_made_up_for_by_its_tag(planted, tmp_path):
     dosages = planted.dosages.copy()
     dosages[:, 0] = np.nan
-    scores = vader_core.predict(planted.run, write_patch_set(tmp_path / "new", dosages, SIZES), min_coverage=0)
+    scores = vader_core.predict(
+        planted.run, write_patch_set(tmp_path / "new", dosages, SIZES), min_coverage=0
+    )
     assert r2_score(planted.value, scores["score"]) > 0.92  # its mean would leave 0.56
 
 

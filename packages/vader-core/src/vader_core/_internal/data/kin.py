@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,15 @@ class Ties:
 
     labels: np.ndarray  # for each person of the dataset: COPY, RELATIVE or ""
     facts: dict[str, Any]  # for the manifest
+    pairs: np.ndarray = field(default_factory=lambda: np.empty((0, 2), int))  # of rows, in both orders
+
+    def family_history(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """For each person, the sum and the mean of `values` over their relatives at `rows`; 0 with none."""
+        known = np.zeros((2, len(self.labels)))
+        known[0, rows], known[1, rows] = values, 1
+        person, relative = self.pairs.T
+        total, count = (np.bincount(person, each[relative], len(self.labels)) for each in known)
+        return np.column_stack([total, total / np.maximum(count, 1)])
 
 
 def search(data: Dataset, training: np.ndarray, *, within: bool) -> Kin:
@@ -116,7 +125,8 @@ def describe(kin: Kin, training: np.ndarray, validation: np.ndarray, parts: np.n
     if kin.threshold is None:
         unknown = "relatives" if kin.tells_copies else "copies or relatives"
         log.info("The variants are too few to tell %s of the training people from chance.", unknown)
-    return Ties(np.select([copies, relatives], [COPY, RELATIVE], ""), facts)
+    pairs = kin.pairs.select("first", "second").to_numpy().astype(np.intp)
+    return Ties(np.select([copies, relatives], [COPY, RELATIVE], ""), facts, np.r_[pairs, pairs[:, ::-1]])
 
 
 def _autosomes(data: Dataset) -> tuple[np.ndarray, np.ndarray]:

@@ -182,12 +182,18 @@ def _as_log_hazard_ratios(
 
 
 def _against_chance(split: Split, genetic: np.ndarray) -> dict[str, Any]:
-    """The validation people's z-score. Relatives of training people would raise it by their homes alone."""
+    """The validation people's z-score. Relatives of training people would raise it by their homes alone.
+
+    So they are left out or, if they are most of the people, tested beside their relatives' trait.
+    """
     people = split.validation
     related = split.ties.labels[people.rows] != "" if split.ties else np.zeros(len(people), bool)
     tested = fit_to_test(related)
     trait = people.residuals() if isinstance(people.trait, Onset) else people.labels
     design = np.column_stack([np.ones(len(people)), people.covariates])
+    if split.ties and related[tested].any():
+        history = split.ties.family_history(split.train.rows, split.train.residuals())
+        design = np.column_stack([design, history[people.rows]])
     return {
         "genetic_z": _adjusted_z(np.column_stack([genetic, trait])[tested], design[tested]),
         "genetic_z_in": {"people": int(tested.sum()), "relatives": int(related[tested].sum())},

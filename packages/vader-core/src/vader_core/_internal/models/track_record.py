@@ -142,7 +142,7 @@ def _doubt(manifest: Mapping[str, Any]) -> str | None:
     if failed & {gwas.NAME, signature.NAME}:
         return "But held-out people were in the GWAS, and they would show that for any trait."
     if (tested := manifest.get("genetic_z_in")) and tested["relatives"] > FEW_RELATIVES * tested["people"]:
-        return "But many have a training relative, and a shared environment would show that too."
+        return "That allows for their close training relatives, but not for what distant ones share."
     return None
 
 

@@ -7,11 +7,12 @@ from scipy.stats import norm
 from ..analysis.scrutiny import CHANCE, Scrutiny, chance_verdict
 from ..analysis.subsets import PeopleFilter
 from ..data.checks import Check
-from ..evaluation.checks import rises
-from ..evaluation.outcomes import EVERYONE
+from ..evaluation.checks import NAME, rises
+from ..evaluation.outcomes import EVERYONE, UNRELATED
 from ..models.model import track_record
 from ..models.track_record import Retest, TrackRecord
 from .sections.accuracy import read_measures
+from .sections.checks import of_evaluations
 from .sections.contents import Contents
 
 ANALYSES = "regions", "deletion", "cluster", "perturb", "associate"
@@ -71,11 +72,14 @@ def _signal(record: TrackRecord) -> Check:
 
 
 def _test_of(given: Contents) -> Retest | None:
-    """That of the one model evaluated. Of several, none is known to be the run."""
+    """That of the one model evaluated, unless it is in doubt. Of several, none is known to be the run."""
     if len(given.all("evaluate")) != 1:
         return None
     table, _ = read_measures(given.one("evaluate"))
-    if len(rows := table.filter(group=EVERYONE).to_dicts()) != 1 or (row := rows[0])["effect_p"] is None:
+    rows = table.filter(group=UNRELATED).to_dicts() or table.filter(group=EVERYONE).to_dicts()
+    if any(check[:2] == (NAME, "not checked") for _, check in of_evaluations(given)):
+        return None
+    if len(rows) != 1 or (row := rows[0])["effect_p"] is None:
         return None
     z = float(norm.isf(max(row["effect_p"], _SMALLEST_P) / 2))
     return Retest(z if rises(row) else -z, int(row["n"]), adjusted=row["adjusted_for"] is not None)

@@ -33,7 +33,7 @@ def recorded_checks(given: Contents, signals: Sequence[Found]) -> list[Found]:
     """`signals` say of each run whether it is better than chance."""
     found = list(signals)
     found += [each for run in given.runs for each in _of_run(run, given.subject(run))]
-    return [*found, *_of_evaluations(given)]
+    return [*found, *of_evaluations(given)]
 
 
 def checks_section(recorded: Sequence[Found], of_gwas: Check | None) -> Section | None:
@@ -60,7 +60,7 @@ def _of_run(run: Model, subject: str) -> Iterator[Found]:
         )
 
 
-def _of_evaluations(given: Contents) -> Iterator[Found]:
+def of_evaluations(given: Contents) -> Iterator[Found]:
     for table in [*(folder / "table2.tsv" for folder in given.all("comparison")), *given.all("evaluate")]:
         if side := side_table(table, "checks"):
             for model, *check in read_result(side, ["model", *Check._fields]).iter_rows():
