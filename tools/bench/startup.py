@@ -4,6 +4,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import polars as pl
+
 from .harness import THREADS, Command, Result, measure, program, race
 from .vcf import imputed_vcf
 
@@ -15,9 +17,14 @@ ROUNDS = 5  # for each repeat, since such short times scatter
 
 def run(folder: Path, repeats: int) -> Iterator[Result]:
     ours, peer = race(tiny_convert(folder, "store"), earlier_convert(folder), repeats=ROUNDS * repeats)
-    for name in ("dosages.npy", "variants.tsv", "samples.tsv"):
+    for name in ("dosages.npy", "samples.tsv"):
         if (folder / "store" / name).read_bytes() != (folder / "earlier_store" / name).read_bytes():
             raise RuntimeError(f"{name} differs from the peer's.")
+    own, theirs = (
+        pl.read_csv(folder / f"{kind}store/variants.tsv", separator="\t") for kind in ("", "earlier_")
+    )
+    if not own.select(theirs.columns).equals(theirs):  # ours has further columns
+        raise RuntimeError("variants.tsv differs from the peer's.")
     yield Result(f"`convert`, VCF `GT:DS`, {PEOPLE} people × {VARIANTS:,} variants", ours, PEER, peer, 1.5)
 
 

@@ -22,14 +22,21 @@ class Lanes:
         self.builder, self.value = builder, value
 
     @staticmethod
-    def columns(builder: Any, pointer: Any, width: int) -> list["Lanes"]:
-        """The columns of `N_LANES` rows of `width` numbers."""
+    def columns(builder: Any, pointer: Any) -> list["Lanes"]:
+        """The columns of `N_LANES` rows of four numbers. Only the loads cross the halves of a vector."""
         number = ir.IntType(32)
-        rows = builder.load(
-            builder.bitcast(pointer, ir.VectorType(number, width * N_LANES).as_pointer()), align=4
-        )
-        picks = (ir.VectorType(number, N_LANES)(list(range(i, width * N_LANES, width))) for i in range(width))
-        return [Lanes(builder, builder.shuffle_vector(rows, rows, pick)) for pick in picks]
+        table = builder.bitcast(pointer, ir.VectorType(number, 4).as_pointer())
+        rows = [builder.load(builder.gep(table, [number(i)]), align=4) for i in range(N_LANES)]
+
+        def pick(first: Any, second: Any, *places: int) -> Any:
+            places += tuple(place + 4 for place in places)
+            return builder.shuffle_vector(first, second, ir.VectorType(number, N_LANES)(list(places)))
+
+        a, b, c, d = (pick(rows[i], rows[i + 4], 0, 1, 2, 3) for i in range(4))
+        pairs = [(pick(a, b, *places), pick(c, d, *places)) for places in ((0, 8, 1, 9), (2, 10, 3, 11))]
+        return [
+            Lanes(builder, pick(*pair, *half)) for pair in pairs for half in ((0, 1, 8, 9), (2, 3, 10, 11))
+        ]
 
     def like(self, other: Any) -> Any:
         """A vector of our type: other lanes, a constant, or a kernel's integer in every lane."""

@@ -240,7 +240,7 @@ class Cohort:
         return self._by_sex(variants, block.dosages).with_columns(variant_name())
 
     def _by_sex(self, variants: pl.DataFrame, dosages: np.ndarray) -> pl.DataFrame:
-        if not variants["chrom"].is_in(["X", "Y", "MT"]).any():
+        if not _has_sex_chromosome(variants):
             return variants
         return on_sex_chromosomes(variants, dosages, self.male, self.build)
 
@@ -311,11 +311,12 @@ class Cohort:
         variants = pl.concat([part.variants for part in batch], how="diagonal", rechunk=True)
         variants = self._describe(variants, np.concatenate([part.sums for part in batch]))
         variants = mark_shared_sites(variants, dosages)
+        by_sex = _has_sex_chromosome(variants)
         for start, part in zip(starts, batch, strict=False):
             own = variants.slice(start, len(part.sums))
             if self.reference and (swapped := own["swapped"].to_numpy()).any():
                 part.dosages[swapped] = swap_alleles(part.dosages[swapped])
-            yield Block(self._by_sex(own, part.dosages), part.dosages)
+            yield Block(self._by_sex(own, part.dosages) if by_sex else own, part.dosages)
 
     def _male_heterozygotes(self, block: Block) -> int:
         variants = block.variants
@@ -326,6 +327,10 @@ class Cohort:
         )
         one = SCALE if block.dosages.dtype == np.uint8 else 1
         return int(np.count_nonzero(block.dosages[rows][:, self.male] == one))
+
+
+def _has_sex_chromosome(variants: pl.DataFrame) -> bool:
+    return bool(variants["chrom"].is_in(["X", "Y", "MT"]).any())
 
 
 def _open_reference(path: StrPath | None) -> "Reference | None":

@@ -139,7 +139,7 @@ def _to_millionths(typing: Any, cells: Any, first: Any, call_bits: Any, ends: An
         numbers = context.make_array(cells)(context, builder, array).data
         numbers = builder.bitcast(numbers, ir.IntType(32).as_pointer())
         rows = builder.gep(numbers, [builder.mul(first, first.type(4))])
-        call, low, high, past = Lanes.columns(builder, rows, 4)
+        call, low, high, past = Lanes.columns(builder, rows)
         millionths, usual = _number(low, high, past, ends)
         usual &= ((call ^ _PHASED) & call_bits).equals(0) | ((call ^ _UNPHASED) & call_bits).equals(0)
         result = millionths.where(usual, -1).value
