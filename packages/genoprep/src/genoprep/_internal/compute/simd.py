@@ -51,6 +51,20 @@ def reaches(typing: Any, text: Any, at: Any, byte: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, text: Any, at: Any) -> Any:
+    """Start bringing `text[at]` into the second-level cache. It may lie anywhere."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        address = builder.inttoptr(builder.add(builder.extract_value(arguments[0], 0), arguments[1]), pointer)
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, number(0), number(2), number(1)])
+
+    return types.none(text, types.int64), generate
+
+
+@intrinsic
 def lowest_bit(typing: Any, bits: Any) -> Any:
     """The place of the lowest set bit; 64 if there is none."""
 

@@ -19,9 +19,8 @@ from .header import read_header
 from .index import Contig, Index, find_index, find_spans
 from .minimac import SideFile, find_side_file
 from .table import Row, has_lengths, is_reference_call, variant_rows, variant_table
-from .text import TextFile
+from .text import PROBED_RECORDS, TextFile
 
-_PROBED_RECORDS = 200
 _FEW_PEOPLE = 20  # whose index windows are small enough to read whole
 
 
@@ -97,9 +96,9 @@ class VcfReader(Reader):
             return False
         if self._header.binary:
             batches = bcf.batches(self.path, self._header, None, None, genotypes=False)
-            heads = bcf.Records(next(batches, [])[:_PROBED_RECORDS], genotypes=False).heads
+            heads = bcf.Records(next(batches, [])[:PROBED_RECORDS], genotypes=False).heads
         else:
-            heads = self._text.first_heads(_PROBED_RECORDS)
+            heads = self._text.first_heads
         return any(map(is_reference_call, heads))
 
     @cached_property

@@ -6,7 +6,7 @@ import weakref
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from ....base.errors import InputError
@@ -16,10 +16,10 @@ from .header import Header, open_text
 
 log = logging.getLogger(__name__)
 
-BATCH_BYTES = 2**23
+BATCH_BYTES = 2**24
 _PADDING = 256  # bytes after the last line, since kernels look ahead
 _LARGE_FILE, _MANY_MEMBERS = 2**21, 16  # enough to repay loading a kernel
-_PROBED_BYTES = 2**18
+PROBED_RECORDS, _PROBED_BYTES = 200, 2**18
 _HEAD = re.compile(rb"(?:[^\t\n]*+\t){0,8}[^\t\n]*+")
 _RETURN = ord("\r")
 # Buffers are used again, since the system takes longer to hand out fresh memory than a kernel to parse it.
@@ -82,11 +82,15 @@ class Lines:
 class TextFile:
     def __init__(self, path: Path, header: Header, bgzf: Bgzf | None) -> None:
         self.path, self.header, self.bgzf = path, header, bgzf
-        n_people = len(header.samples)
-        self.longest_line = 2**26 + 2**9 * n_people
-        # A person takes four bytes in a record of calls, and more in one of dosages.
-        self.batch_bytes = min(BATCH_BYTES, block_rows(n_people) * (4 * n_people + 128))
+        self.longest_line = 2**26 + 2**9 * len(header.samples)
         self._warn = cache(log.warning)
+
+    @cached_property
+    def batch_bytes(self) -> int:
+        """A person takes about four bytes a field. Without BGZF, batches wait inflated and so are smaller."""
+        n_people = len(self.header.samples)
+        n_fields = self.first_heads[0].rpartition("\t")[2].count(":") + 1 if self.bgzf else 1
+        return min(BATCH_BYTES, block_rows(n_people) * (4 * n_fields * n_people + 128))
 
     def batches(self) -> Iterator[Callable[[], Lines]]:
         """Loaders of all records."""
@@ -100,11 +104,12 @@ class TextFile:
                 self._check_length(len(rest))
                 yield partial(self._join, text, rest)
 
-    def first_heads(self, most: int) -> list[str]:
-        """The first nine columns of up to `most` records at the top of the file."""
+    @cached_property
+    def first_heads(self) -> list[str]:
+        """The first nine columns of up to `PROBED_RECORDS` at the top of the file."""
         with open_text(self.path, self.bgzf) as handle:
             handle.read(self.header.size)
-            lines = handle.read(_PROBED_BYTES).split(b"\n", most)[:most]
+            lines = handle.read(_PROBED_BYTES).split(b"\n", PROBED_RECORDS)[:PROBED_RECORDS]
         return [_HEAD.match(line)[0].decode(errors="replace") for line in lines]  # type: ignore[index]
 
     def batches_in(self, begin: Offset, end: Offset) -> Iterator[Callable[[], Lines]]:

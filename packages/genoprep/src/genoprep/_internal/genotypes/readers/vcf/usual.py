@@ -10,7 +10,7 @@ import numpy as np
 
 from ....base.jit import intrinsic, ir, kernel, types
 from ....compute.lanes import N_LANES, Lanes
-from ....compute.simd import WIDTH, Text, count_bits, drop_lowest, lowest_bit, matches, word_at
+from ....compute.simd import WIDTH, Text, count_bits, drop_lowest, lowest_bit, matches, prefetch, word_at
 from .plan import GT, Plan
 
 DECLINED = np.inf
@@ -20,7 +20,7 @@ _PHASED, _UNPHASED, _WHOLE, _DECIMALS, _ALL_TABS, _ALL_COLONS = (
     int.from_bytes(text, "little") for text in (b"0|0:", b"0/0:", b"0.00", b"0000", b"\t\t\t\t", b"::::")
 )
 _CHUNK = 512  # cells, which stay in the fastest cache
-_AT_ONCE = 6
+_AT_ONCE = 4
 
 
 @kernel
@@ -105,6 +105,7 @@ def _cut(text: Text, origin: int, bits: np.ndarray, word: int, cells: np.ndarray
     while word < len(bits) and n < _CHUNK:
         marks, at, slot = np.int64(bits[np.uint64(word)]), origin + WIDTH * word, 2 * n
         n, word = n + count_bits(marks), word + 1
+        prefetch(text, at + WIDTH * len(bits))  # the next record
         while marks:  # a few at a time, even past the last, so that the branch is predictable
             for k in range(_AT_ONCE):
                 first, second = (
