@@ -16,7 +16,7 @@ from genoprep._internal.genotypes import direct
 from genoprep._internal.genotypes.readers.bgen import fast
 from genoprep._internal.genotypes.readers.bgen import reader as bgen_reader
 from genoprep._internal.genotypes.readers.vcf import index
-from genoprep._internal.scoring import records, shelf, sums
+from genoprep._internal.scoring import records, shelf, sums, weights
 from scoring_files import catalog_table, write_catalog
 
 SNPS = [f"{ref}:{alt}" for ref in "ACGT" for alt in "ACGT" if ref != alt]
@@ -108,21 +108,23 @@ def test_kinds_direct_reading_and_kernels_change_nothing(tmp_path, monkeypatch, 
         (records, "_MANY_TERMS", 0),
         (records, "_MANY_GENOTYPES", 0),
         (shelf, "_BYTES_IN_MEMORY", 0),
+        (weights, "_LONG_BYTES", 0),
         (sums, "_FEWEST_PEOPLE", 8),
         (direct, "_MOST_ROWS", 75),
         (bgen_reader, "_MANY_SITES", 0),
     ]:
         monkeypatch.setattr(module, name, value)
     quick, *quick_said = run(tmp_path, seed, kind, caplog)
-    assert quick_said == said
+    assert quick_said[0] == said[0]
+    assert sorted(quick_said[1]) == sorted(said[1])
     assert plain["score"].count()
     assert_frame_equal(quick, plain, rel_tol=0, abs_tol=2e-8)
 
 
 def test_a_record_that_the_kernels_decline_is_read_plainly(tmp_path, monkeypatch):
     sample = random_sample(variants=30, people=20)
-    weights = np.random.default_rng(0).normal(size=30).round(3)
-    file = write_catalog(tmp_path / "w.txt", catalog_table(sample, weights))
+    betas = np.random.default_rng(0).normal(size=30).round(3)
+    file = write_catalog(tmp_path / "w.txt", catalog_table(sample, betas))
     decode = fast.decode
 
     def decline_some(header, handle, records, people, dosages):
@@ -132,4 +134,4 @@ def test_a_record_that_the_kernels_decline_is_read_plainly(tmp_path, monkeypatch
     monkeypatch.setattr(fast, "decode", decline_some)
     monkeypatch.setattr(records, "_MANY_GENOTYPES", 0)
     table = genoprep.score(sample.write(tmp_path / "c.bgen"), weights=[file])
-    np.testing.assert_allclose(table["score"], weights @ sample.dosages, atol=1e-6)
+    np.testing.assert_allclose(table["score"], betas @ sample.dosages, atol=1e-6)

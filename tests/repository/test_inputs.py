@@ -1,7 +1,9 @@
 """What every reader refuses: archives and endless lines."""
 
+import bz2
 import gzip
 import io
+import lzma
 import re
 import tarfile
 import zipfile
@@ -74,3 +76,10 @@ def test_the_limit_on_a_line_is_exact(tmp_path, monkeypatch, lines, end, pack):
         assert max(map(len, lines), default=0) <= 50
     except UserError as error:
         assert max(map(len, lines)) > 50 and re.search("longer than the limit of 50 bytes", str(error))
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress, bz2.compress, lzma.compress])
+def test_compression_is_known_by_the_content(tmp_path, compress):
+    (tmp_path / "a.tsv").write_bytes(compress(b"IID\na\n"))
+    with open_input(tmp_path / "a.tsv") as handle:
+        assert handle.read() == "IID\na\n"

@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO
 
 import polars as pl
-from xopen import xopen
 
 from ..base.outputs import returns_tables
 from ..base.outputs.manifest import beside
 from ..base.outputs.scratch import scratch_folder
 from ..base.outputs.staging import staged
 from ..base.sources import StrPath
+from ..base.tables.compression import open_bytes
 from ..base.tables.frames import is_parquet
 from ..base.tables.spools import Spool
 from ..base.tables.text import write_tsv
@@ -37,6 +36,8 @@ class Output:
 
     def spool(self, key: str) -> Spool:
         """Beside the output. Without one the table is held in any case, and so is the spool."""
+        from tempfile import TemporaryFile
+
         file = TemporaryFile(dir=self.scratch) if self.path else io.BytesIO()  # noqa: SIM115
         return Spool(self._stack.enter_context(file), key)
 
@@ -81,7 +82,7 @@ class Output:
 
     def _append(self, rows: pl.DataFrame, path: Path, *, header: bool = True) -> None:
         if is_first := path not in self._handles:
-            self._handles[path] = self._stack.enter_context(xopen(path, "wb", threads=0))
+            self._handles[path] = self._stack.enter_context(open_bytes(path, "wb"))
         write_tsv(rows, text := io.BytesIO(), header=header and is_first)
         self._handles[path].write(text.getbuffer())
 

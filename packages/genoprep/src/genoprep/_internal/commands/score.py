@@ -1,6 +1,8 @@
 """`genoprep score`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
+from itertools import chain, islice
 
 import polars as pl
 
@@ -9,6 +11,7 @@ from ..base.outputs import kinds
 from ..base.outputs.step import step
 from ..base.people.gwas_people import were_tested
 from ..base.sources import StrPath, TableLike
+from ..base.threads import ahead
 from ..genotypes.cohort import Cohort
 from ..genotypes.files import GenotypesLike
 from ..matching import Ambiguous
@@ -63,7 +66,10 @@ def score(
         scores = read_scores(weights, cohort, columns, shelf)
         records = [each.effects.gwas_people for each in scores]
         recorded = any(people is not None for people in records)
-        for people, (rows, outcomes) in zip(records, scorer.run(scores), strict=True):
-            result.append(rows.with_columns(were_tested(people, rows["IID"])) if recorded else rows)
-            result.append_outcomes(outcomes)
+        results = scorer.run(scores)
+        # The first takes the pass over the genotypes. Each other is worked out while one is written.
+        with closing(ahead(results)) as others:
+            for people, (rows, outcomes) in zip(records, chain(islice(results, 1), others), strict=True):
+                result.append(rows.with_columns(were_tested(people, rows["IID"])) if recorded else rows)
+                result.append_outcomes(outcomes)
     return result.table()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -64,9 +65,9 @@ class Sites:
 def by_chromosome(variants: pl.DataFrame) -> Iterator[tuple[str, slice | np.ndarray]]:
     """Each `chrom` that is not null, with its rows."""
     chrom = variants["chrom"]
-    firsts = chrom.ne_missing(chrom.shift()).arg_true()
-    if (names := chrom.gather(firsts)).n_unique() == len(names):
-        edges = [*firsts.to_list(), len(chrom)]
+    sizes, names = chrom.rle().struct.unnest()
+    if names.n_unique() == len(names):
+        edges = [0, *accumulate(sizes.to_list())]
         runs = zip(names.to_list(), map(slice, edges, edges[1:]), strict=True)
         return ((name, run) for name, run in runs if name is not None)
     groups = chrom.to_frame().with_row_index().drop_nulls().group_by("chrom", maintain_order=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from ..base.threads import ordered_map
 from ..effects.terms import BY_COPIES, expected_weight, variance_shares
 from ..genome.outcomes import KEPT, report
 from ..genotypes.cohort import Cohort
@@ -18,7 +19,7 @@ from .fit import LINE, Fit, Fitter, stop_unless_any
 from .records import HAS_SLOT, Matching, ScoreRecords
 from .sums import Sums, Terms
 from .table import ScoreTable
-from .weights import Score
+from .weights import MOST_AT_ONCE, Score
 
 if TYPE_CHECKING:
     from .reference import Panel
@@ -60,7 +61,11 @@ class Scorer:
             usable = [self._with_reference(fit, panel.describe(i)) for i, fit in enumerate(usable)]
         parts, levels = (_SCORES | _SHARED_SCORES, _LEVELS | _SHARED_LEVELS) if panel else (_SCORES, _LEVELS)
         shelf, n_people = self.fitter.shelf, len(self.cohort.samples)
-        summed = (Terms.of(fit.terms, [*parts.values()], [*levels.values()], shelf) for fit in usable)
+        summed = ordered_map(
+            lambda fit: Terms.of(fit.terms, [*parts.values()], [*levels.values()], shelf),
+            usable,
+            min(self.cohort.threads, len(usable), MOST_AT_ONCE),
+        )
         sums = Sums(summed, records.n_slots, n_people, len(parts))
         calls = Calls(records.chromosomes(), n_people)
         blocks = records.stream(sums.wanted, packed=sums.is_compiled)

@@ -11,7 +11,7 @@ _BYTES_IN_MEMORY = 2**28
 
 class Shelf:
     def __init__(self, scratch: Path) -> None:
-        self._paths = (scratch / f"shelved{number}" for number in count())
+        self._scratch, self._numbers = scratch, count()
         self._room = float(_BYTES_IN_MEMORY)
 
     def put(self, table: pl.DataFrame) -> pl.LazyFrame:
@@ -19,7 +19,7 @@ class Shelf:
         filled = table.drop(empty)
         if self._has_room(filled.estimated_size()):
             return filled.lazy().with_columns(**empty)
-        filled.write_ipc(path := next(self._paths))
+        filled.write_ipc(path := self._new_path())
         return pl.scan_ipc(path, glob=False).with_columns(**empty)
 
     def add(self, table: pl.LazyFrame, columns: pl.DataFrame) -> pl.LazyFrame:
@@ -29,8 +29,11 @@ class Shelf:
     def put_array(self, array: np.ndarray) -> np.ndarray:
         if self._has_room(array.nbytes) or not array.size:
             return array
-        array.tofile(path := next(self._paths))
+        array.tofile(path := self._new_path())
         return np.asarray(np.memmap(path, array.dtype, "r", shape=array.shape))
+
+    def _new_path(self) -> Path:
+        return self._scratch / f"shelved{next(self._numbers)}"
 
     def _has_room(self, n_bytes: float) -> bool:
         self._room -= n_bytes

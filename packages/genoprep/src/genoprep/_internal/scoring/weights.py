@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 
 from ..base.errors import InputError, UserError
 from ..base.sources import Frame, TableLike, TableSource, as_source
+from ..base.threads import ordered_map
 from ..effects import Effects, load_effects
 from ..effects.choices import SeveralSetsError
 from ..effects.terms import BY_COPIES, OTHER_TRAIT, as_terms, by_copies
@@ -20,6 +22,8 @@ from ..matching.positions import on_build_of
 from .kinds import letters
 from .shelf import Shelf
 
+MOST_AT_ONCE = 2  # scores that threads work on, since each takes memory
+_LONG_BYTES = 2**21  # files that are worth a thread, though their messages then come in any order
 _CATEGORIES = ["chrom", "ref", "alt", "status"]
 
 col = pl.col
@@ -39,13 +43,19 @@ def read_scores(
     if not weights:
         raise UserError("No file of weights was given.")
     sources = [as_source(each, "weights") for each in weights]
-    scores = []
-    for source, file_name in zip(sources, _names(sources), strict=True):
+
+    def read(file: tuple[TableSource, str]) -> list[Score]:
+        (source, file_name), scores = file, []
         for part, effects in _sets(source, cohort, dict(columns or {})):
             name = f"{file_name}:{part}" if part else file_name
             terms = _terms(effects, cohort, shelf, among_several=bool(part))
             scores.append(Score(name, replace(effects, variants=effects.variants.clear()), terms))
-    return _located(scores, cohort)
+        return scores
+
+    n_long = sum(isinstance(s, Path) and s.is_file() and s.stat().st_size >= _LONG_BYTES for s in sources)
+    threads = max(1, min(cohort.threads, n_long, MOST_AT_ONCE))
+    files = ordered_map(read, zip(sources, _names(sources), strict=True), threads)
+    return _located([score for scores in files for score in scores], cohort)
 
 
 def _located(scores: list[Score], cohort: Cohort) -> list[Score]:

@@ -163,7 +163,6 @@ def _leads_to(pattern: str, name: str) -> bool:
 def _first_lines(path: Path) -> list[str]:
     """Of a table, with one space between cells and none inside them. A very long line is cut at a cell."""
     import polars as pl
-    from xopen import xopen
 
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
@@ -173,6 +172,8 @@ def _first_lines(path: Path) -> list[str]:
                 file.seek(0)
                 head = "\t".join(pl.read_parquet_schema(file)).encode() + b"\n"
             elif compression:
+                from xopen import xopen
+
                 with xopen(path, "rb", format=compression, threads=0) as inflated:
                     head = inflated.read(_HEAD_BYTES)
         except Exception:  # each library has errors of its own for a damaged file
