@@ -8,6 +8,7 @@ SUITES = (
     "startup",
     "vcf",
     "bgen",
+    "score",
     "clump",
     "model",
     "gwas",

@@ -74,7 +74,7 @@ def imputed_bgen(folder: Path, *, n_people: int, n_variants: int) -> Path:
     path = folder / f"imputed_{n_people}x{n_variants}.bgen"
     if not Path(f"{path}.bgi").exists():
         random = np.random.default_rng(1)
-        pool = [_imputed_block(random, n_people) for _ in range(DISTINCT_VARIANTS)]
+        pool = [imputed_block(random, n_people) for _ in range(DISTINCT_VARIANTS)]
         variants = [("01", _position(i), f"rs{i}", "A", "G") for i in range(n_variants)]
         blocks = (pool[i] for i in random.integers(len(pool), size=n_variants))
         write_records(path, variants, blocks, [f"person{i}" for i in range(n_people)])
@@ -85,7 +85,7 @@ def _position(variant: int) -> int:
     return 10_000 + 300 * variant
 
 
-def _imputed_block(random: np.random.Generator, n_people: int) -> bytes:
+def imputed_block(random: np.random.Generator, n_people: int) -> bytes:
     """Frequencies are log-uniform from 0.1% to 50%; each haplotype's dosage is a calibrated probability."""
     frequency, quality = 0.5 * 500 ** -random.random(), random.beta(12, 1)
     spread = 1 / quality - 1

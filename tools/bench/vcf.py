@@ -107,18 +107,23 @@ def imputed_vcf(folder: Path, keys: str, n_people: int, n_variants: int) -> Path
     ):
         bgzip.stdin.write(header(n_people).encode())
         for pos in positions(n_variants):
-            af = 0.001 * 900 ** rng.random()  # density 1/f, from 0.001 to 0.9
-            haplotypes = np.where(rng.random(2 * n_people, dtype=np.float32) < af, STEP, 0)
-            unsure = rng.integers(2 * n_people, size=int(2 * n_people * min(0.15, 0.01 + af)))
-            errors = np.minimum(rng.lognormal(1.5, 1.8, len(unsure)).astype(np.int64) + 1, STEP // 2)
-            haplotypes[unsure] = abs(haplotypes[unsure] - errors)
-            samples = cells[haplotypes[::2] * (STEP + 1) + haplotypes[1::2]].tobytes().translate(None, b"\0")
-            info = f"IMPUTED;AF={af:.5f};MAF={min(af, 1 - af):.5f};R2={rng.beta(8, 1):.5f}"
             bgzip.stdin.write(
-                f"1\t{pos}\t1:{pos}:A:G\tA\tG\t.\tPASS\t{info}\t{keys}".encode() + samples + b"\n"
+                f"1\t{pos}\t1:{pos}:A:G\tA\tG".encode() + imputed_record(rng, keys, cells, n_people)
             )
     measure(["tabix", "-f", path])
     return path
+
+
+def imputed_record(rng: np.random.Generator, keys: str, cells: np.ndarray, n_people: int) -> bytes:
+    """A line from after ALT, with `cells` from `cell_table`."""
+    af = 0.001 * 900 ** rng.random()  # density 1/f, from 0.001 to 0.9
+    haplotypes = np.where(rng.random(2 * n_people, dtype=np.float32) < af, STEP, 0)
+    unsure = rng.integers(2 * n_people, size=int(2 * n_people * min(0.15, 0.01 + af)))
+    errors = np.minimum(rng.lognormal(1.5, 1.8, len(unsure)).astype(np.int64) + 1, STEP // 2)
+    haplotypes[unsure] = abs(haplotypes[unsure] - errors)
+    samples = cells[haplotypes[::2] * (STEP + 1) + haplotypes[1::2]].tobytes().translate(None, b"\0")
+    info = f"IMPUTED;AF={af:.5f};MAF={min(af, 1 - af):.5f};R2={rng.beta(8, 1):.5f}"
+    return f"\t.\tPASS\t{info}\t{keys}".encode() + samples + b"\n"
 
 
 def cell_table(keys: str) -> np.ndarray:
