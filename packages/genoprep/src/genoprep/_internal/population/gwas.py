@@ -127,7 +127,8 @@ def fit_mixed_models(
             log.info("%s: %d people are too few for a mixed model. %s", null.trait, len(null.people), _PLAIN)
         else:
             alike.setdefault(null.people.tobytes(), []).append(null)
-    source, models = relatedness or cohort, {}
+    source = relatedness or cohort
+    models: dict[str, MixedModel | None] = {}
     ids = [cohort.samples["IID"][group[0].people] for group in alike.values()]
     places = [_places(own, source) for own in ids]
     panels = draw_panels(source.blocks(packed=True, calls=True), places, cohort.threads) if alike else []
