@@ -135,7 +135,10 @@ def test_a_network_too_narrow_for_the_start_says_so(cohort, tmp_path, caplog):
 @pytest.mark.slow
 def test_darth_repeats_between_seeds_and_matches_the_truth(cohort):
     first, second = (
-        cohort.fit(cohort.status, seed=seed, epochs=4).darth(cohort.data).drop("IID").to_numpy()
+        cohort.fit(cohort.status, seed=seed, epochs=4)
+        .darth(cohort.data, min_coverage=0)
+        .drop("IID")
+        .to_numpy()
         for seed in (1, 2)
     )
     assert r(first.mean(0), second.mean(0)) > 0.9
