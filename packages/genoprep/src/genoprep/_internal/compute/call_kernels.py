@@ -190,7 +190,7 @@ def _ternary(word: int) -> int:
 
 
 @kernel
-def _fill(table: int, weights: int) -> None:
+def _fill(table: Any, weights: Any) -> None:
     """The sums of four terms, for all their calls. The first entry stays zero."""
     for term, known in enumerate((1, 3, 9, 27)):
         for entry in range(2 * known):

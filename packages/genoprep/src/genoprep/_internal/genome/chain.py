@@ -124,9 +124,7 @@ class Chain:
         last = col("pos") + pl.max_horizontal(REF_LENGTH, ALT_LENGTH, 1) - 1
         is_shifted = (IS_USABLE & (last <= ends) & shifts.is_not_null()).fill_null(False)
         others = variants.select((~is_shifted).arg_true()).to_series()
-        shifted = sites.select(chrom="source", pos=col("pos") + shifts).cast(
-            dict(variants["chrom", "pos"].schema)
-        )
+        shifted = sites.select(chrom="source", pos=col("pos") + shifts).cast(variants["chrom", "pos"].schema)
         if others.is_empty():
             return variants.with_columns(shifted)
         rest = self._lift_any(variants.select(*IDENTITY, "problem")[others], reference)

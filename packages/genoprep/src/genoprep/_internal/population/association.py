@@ -29,8 +29,9 @@ def associate(
         else:
             step = max(_CHUNK_GENOTYPES // dosages.shape[1], 1)
             parts = (np.asarray(dosages[at : at + step]) for at in range(0, max(len(dosages), 1), step))
-            is_all = people is None or len(people) == dosages.shape[1]
-            chunks = [_from_dosages(model, part if is_all else part.take(people, 1), maf) for part in parts]
+            if people is not None and len(people) < dosages.shape[1]:
+                parts = (part.take(people, 1) for part in parts)
+            chunks = [_from_dosages(model, part, maf) for part in parts]
     table = pl.DataFrame({name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]})
     return table.with_columns(
         model=pl.Series([*MODELS, None]).gather(table["model"]),
@@ -103,7 +104,7 @@ def _sums(
             own = whole - calls[rows].missing_products(people, terms, width + 1)
             sides = np.stack([along[rows], own[:, :width, width]], axis=2)
             solved = np.linalg.solve(own[:, :width, :width] + ridge, sides)
-            explained[rows], of_first = np.vecdot(solved, sides, axis=1).T
+            explained[rows], of_first = (solved * sides).sum(axis=1).T
             squares[rows] = own[:, width, width] - of_first
             products[rows] -= np.einsum("vi,vij->vj", solved[:, :, 0], own[:, :width, width:])
     return Sums(n, spread - explained, np.where(swap[:, None], -products, products), squares)

@@ -83,5 +83,5 @@ def _target() -> list[object]:
         features = binding.get_host_cpu_features().flatten()
     tools = [spec.origin for name in ("numba", "llvmlite") if (spec := find_spec(name)) and spec.origin]
     settings = [item for item in os.environ.items() if item[0][:6] == "NUMBA_" and item[0] not in _NO_MATTER]
-    stamps = map(_stamp, [*tools, *sorted(Path(__file__).parent.glob("*.py"))])
+    stamps = [*map(_stamp, tools), *map(_stamp, sorted(Path(__file__).parent.glob("*.py")))]
     return [binding.get_host_cpu_name(), features, sys.version, *stamps, *sorted(settings)]

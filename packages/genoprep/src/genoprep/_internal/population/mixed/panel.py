@@ -123,7 +123,7 @@ def _packed(block: Block, people: np.ndarray) -> Block:
     else:
         stored = block.dosages.take(people, axis=1)
         steps = (stored > step for step in (SCALE // 2, 3 * SCALE // 2, MISSING - 1))
-        calls = Calls.pack(np.sum(list(steps), axis=0, dtype=np.uint8))
+        calls = Calls.pack(np.asarray(np.sum(list(steps), axis=0, dtype=np.uint8)))
     ones, twos, n_missing = calls.counts()
     means = (ones + 2 * twos) / (len(people) - n_missing).clip(1)
     ones, twos = (np.array([ones, twos]) + n_missing * (means.round() == [[1], [2]])) / len(people)
