@@ -16,6 +16,8 @@ SUITES = (
     "kinship",
     "ldpred2",
     "scale",
+    "long_tables",
+    "growth",
     "analysis",
     "genome",
 )

@@ -16,6 +16,7 @@ def main() -> int:
     parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="where inputs are kept")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--avx2", action="store_true", help="leave AVX-512 unused, as most processors must")
+    parser.add_argument("--commands", metavar="NAME,...", help="those that `growth` measures (default: all)")
     arguments = parser.parse_args()
     if arguments.avx2:
         os.environ.update(AVX2_ONLY)
@@ -26,7 +27,8 @@ def main() -> int:
     for name in arguments.suites or SUITES:
         folder = (arguments.folder / name).absolute()
         folder.mkdir(parents=True, exist_ok=True)
-        for result in importlib.import_module(f"bench.{name}").run(folder, arguments.repeats):
+        chosen = [arguments.commands.split(",")] if name == "growth" and arguments.commands else []
+        for result in importlib.import_module(f"bench.{name}").run(folder, arguments.repeats, *chosen):
             print(row(result), flush=True)
             holds &= result.holds
     return 0 if holds else 1

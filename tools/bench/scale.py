@@ -1,4 +1,4 @@
-"""Growth with the size of the input, work at the paper's size, and start-up."""
+"""Work at the paper's size, and start-up."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +9,6 @@ from scipy.special import ndtri
 
 from .harness import THREADS, Command, Result, measure, program, race
 
-PEOPLE, VARIANTS = 3000, 3000  # the base that is grown tenfold
 PAPER_PEOPLE, PAPER_VARIANTS, PAPER_TABLE = 91_644, 12_017, 49_000_000
 _CHUNK = 1_000_000
 
@@ -19,7 +18,6 @@ def run(folder: Path, repeats: int) -> Iterator[Result]:
         yield Result(f"`{name} --help`", *race([program(name), "--help"], repeats=repeats), most_seconds=0.3)
     yield from _paper_size(folder)
     yield _long_table(folder)
-    yield from _growth(folder)
 
 
 def _genoprep(*words: object) -> Command:
@@ -36,7 +34,7 @@ def _variants(rows: np.ndarray, total: int, span_bp: int) -> pl.DataFrame:
 
 
 def _study(folder: Path, people: int, variants: int, *, span_bp: int, listed: int | None = None) -> Path:
-    """A .bed of random calls, phenotypes, and summary statistics and a list of `listed` of its variants."""
+    """A .bed of random calls, and summary statistics and a list of `listed` of its variants."""
     if (folder / "list.txt").exists():
         return folder
     folder.mkdir(exist_ok=True)
@@ -52,8 +50,6 @@ def _study(folder: Path, people: int, variants: int, *, span_bp: int, listed: in
             _variants(rows, variants, span_bp).write_csv(bim, separator="\t", include_header=False)
     ids = [f"P{i}" for i in range(people)]
     (folder / "cohort.fam").write_text("".join(f"0 {name} 0 0 0 -9\n" for name in ids))
-    phenotypes = {"IID": ids, "trait": rng.integers(2, size=people)}
-    pl.DataFrame(phenotypes).write_csv(folder / "pheno.tsv", separator="\t")
     chosen = _variants(np.sort(rng.choice(variants, listed or variants, replace=False)), variants, span_bp)
     p = 10 ** -rng.uniform(0, 9, len(chosen))
     statistics = chosen.select(CHR="chrom", BP="pos", effect_allele="alt", other_allele="ref").with_columns(
@@ -84,41 +80,3 @@ def _long_table(folder: Path) -> Result:
     return Result(
         f"`harmonize` against a table of {PAPER_TABLE:,} variants", cost, most_megabytes=400, note=size
     )
-
-
-def _commands(study: Path) -> dict[str, Command]:
-    bed, gwas, patches, run = (study / name for name in ("cohort.bed", "gwas.tsv", "patches", "run"))
-    trait, vader = ["--pheno", study / "pheno.tsv", "--trait", "trait"], program("vader-core")
-    commands = {
-        "convert": _genoprep("convert", bed),
-        "export": _genoprep("export", bed),
-        "qc": _genoprep("qc", bed),
-        "sumstats": [program("genoprep"), "sumstats", gwas],
-        "harmonize": _genoprep("harmonize", "--sumstats", gwas, "--cohort", bed),
-        "clump": _genoprep("clump", "--sumstats", gwas, "--ld", bed),
-        "patchify": _genoprep("patchify", bed, "--variants", study / "list.txt"),
-        "prepare": _genoprep("prepare", "--sumstats", gwas, "--cohort", bed, "--genome-variants", 0),
-        "gwas": _genoprep("gwas", bed, *trait, "--plain"),
-        "pca": _genoprep("pca", bed),
-        "split": [program("genoprep"), "split", *trait],
-        "train": [vader, "train", patches, *trait, "--epochs", 1],
-        "predict": [vader, "predict", run, patches],
-        "darth": [vader, "darth", run, patches],
-    }
-    outputs = {name: study / f"{name}.out" for name in commands} | {"patchify": patches, "train": run}
-    return {name: [*words, "-o", outputs[name], "--force"] for name, words in commands.items()}
-
-
-def _growth(folder: Path) -> Iterator[Result]:
-    """The variants grow within the same 110 patches: attention is quadratic in the number of patches."""
-    sizes = [(PEOPLE, VARIANTS), (10 * PEOPLE, VARIANTS), (PEOPLE, 10 * VARIANTS)]
-    studies = [_commands(_study(folder / f"{n}x{m}", n, m, span_bp=5 * 250_000)) for n, m in sizes]
-    for name in studies[0]:
-        base, people, variants = race(*(commands[name] for commands in studies), repeats=1)
-        growth = [cost.seconds / base.seconds for cost in (people, variants)]
-        yield Result(
-            f"`{name}`, {PEOPLE:,} × {VARIANTS:,} grown tenfold",
-            max(people, variants, key=lambda cost: cost.seconds),
-            most_seconds=12 * base.seconds,
-            note=f"{base.seconds:.2f} s; people {growth[0]:.1f}×, variants {growth[1]:.1f}×",
-        )
