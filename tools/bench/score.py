@@ -60,7 +60,7 @@ def compare(genotypes: Path, n_weights: int, n_files: int, repeats: int, must_re
     source = {".bed": "`.bed`", ".bgen": "8-bit BGEN", ".gz": "VCF `GT:DS`"}[genotypes.suffix]
     work = f"`score`, {weights} {n_weights:,} weights × {N_PEOPLE:,} people, {source}"
     name = "plink2 `--score`" + (" with its import" if genotypes.suffix != ".bed" else "")
-    return Result(work, costs[repeats // 2], name, peer, must_reach)
+    return Result(work, costs[repeats // 2], name, peer, must_reach, 2000)
 
 
 def score(genotypes: Path, files: list[Path]) -> Command:

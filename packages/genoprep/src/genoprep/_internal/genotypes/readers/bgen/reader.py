@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ....base.errors import InputError
+from ....base.threads import ahead
 from ....genome.sites import Sites
 from ....genome.variants import NO_ALLELE
 from ..base import NOT_SEQUENCED, Block, Reader, ReadOptions, Task, block_rows
@@ -113,7 +114,8 @@ class BgenReader(Reader):
         scores = self._scores_path and Scores(self._scores_path, sites)
         names = {spelling: self.chromosome(spelling) for spelling in self.spellings()} if index else {}
         compiled = is_dense or (genotypes and sites is None and self._worth_compiling(self.n_records))
-        for records in index.records(sites, names) if index else _scan(self._header, compiled=compiled):
+        found = index.records(sites, names) if index else _scan(self._header, compiled=compiled)
+        for records in ahead(found) if is_dense else found:
             if sites is not None:
                 records = records.filter(sites.wants(self._named(records.select("chrom", "pos", "ref"))))
             if records.is_empty():
