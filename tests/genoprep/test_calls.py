@@ -9,9 +9,11 @@ import genoprep
 from genoprep._internal.compute import calls as module
 from genoprep._internal.compute.calls import Calls, Weights
 from genoprep._internal.genotypes.cohort import Cohort
+from genoprep._internal.genotypes.dosages import pack_plain
 from genoprep._internal.genotypes.readers.plink import bed
 from genoprep._internal.population.association import associate
 from genoprep._internal.population.regression import Design, LinearModel
+from genoprep._internal.selection.thinning import sample_calls
 from plink_clumps import write_bed
 
 pytestmark = pytest.mark.slow  # the kernels may have to be compiled
@@ -94,3 +96,9 @@ def test_a_cohort_gives_the_same_variants_and_dosages_as_calls(tmp_path, monkeyp
     assert tables[0]["swapped"].any() and {"duplicate", "unnamed_allele"} <= set(tables[0]["problem"])
     assert_frame_equal(*tables)
     np.testing.assert_array_equal(*(np.vstack([b.dosages for b in blocks]) for blocks in (packed, plain)))
+    stored = pack_plain(np.vstack([block.dosages for block in plain]))[0]
+    np.testing.assert_array_equal(Cohort(given).extract(None, tmp_path / "all.npy").dosages, stored)
+    np.testing.assert_array_equal(
+        np.vstack([sample_calls(block.dosages) for block in Cohort(given).blocks(packed=True, calls=True)]),
+        sample_calls(stored),
+    )

@@ -40,9 +40,10 @@ def _pack(source: np.ndarray, unit: int, target: np.ndarray, sums: np.ndarray) -
 
 @kernel
 def gather_rows(packed: np.ndarray, rows: np.ndarray, swap: np.ndarray, first: int, out: np.ndarray) -> None:
-    """Transpose `_TILE` variants at a time, so that reads and writes both stay in cache."""
+    """Transpose `_TILE` variants at a time, so that all stays in cache, and eight of them as one word."""
     n_people = len(out)
-    tile = np.empty((_TILE, n_people), np.uint8)
+    tile, words = np.empty((_TILE, n_people), np.uint8), np.empty((_TILE // 8, n_people), np.uint64)
+    turned = np.empty((n_people, _TILE // 8), np.uint64)
     for start in range(0, len(rows), _TILE):
         width = min(_TILE, len(rows) - start)
         for j in range(width):
@@ -53,10 +54,23 @@ def gather_rows(packed: np.ndarray, rows: np.ndarray, swap: np.ndarray, first: i
             source, swapped = packed[rows[start + j], first : first + n_people], swap[start + j]
             for i in range(n_people):
                 line[i] = 2 * SCALE - source[i] if swapped and source[i] != MISSING else source[i]
+        for k in range(_TILE // 8):
+            for i in range(n_people):
+                word = np.uint64(0)
+                for j in range(8):
+                    word |= np.uint64(tile[8 * k + j, i]) << np.uint64(8 * j)
+                words[k, i] = word
         for i in range(n_people):
-            target = out[i, start : start + width]
-            for j in range(width):
-                target[j] = tile[j, i]
+            for k in range(_TILE // 8):
+                turned[i, k] = words[k, i]
+        lines, column = turned.view(np.uint8), np.uint64(start)
+        for i in range(n_people):
+            if width == _TILE:  # a fixed length is copied at once
+                for j in range(_TILE):
+                    out[i, column + np.uint64(j)] = lines[i, j]
+            else:
+                for j in range(width):
+                    out[i, start + j] = lines[i, j]
 
 
 @kernel

@@ -152,7 +152,9 @@ class PatchSet:
 
         def transpose(people: slice) -> tuple[np.ndarray, np.ndarray]:
             chunk = gather(self.dosages, rows, swap, people)
-            missing = np.bitwise_count(np.packbits(chunk == MISSING, axis=1)).sum(axis=1) - len(places)
+            missing = np.full(len(chunk), -len(places))
+            if chunk.max() == MISSING:
+                missing += np.bitwise_count(np.packbits(chunk == MISSING, axis=1)).sum(axis=1, dtype=int)
             if self.burdens:
                 chunk[:, places] = self.burdens.stored[people][
                     :, self.variants["burden"].drop_nulls().to_numpy()

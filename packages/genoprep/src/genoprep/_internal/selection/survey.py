@@ -40,7 +40,7 @@ class Survey:
         sampled: list[np.ndarray] = []  # of the blocks in the coming chunk
 
         def tables() -> Iterator[pl.DataFrame]:
-            for block in cohort.blocks(packed=True):
+            for block in cohort.blocks(packed=True, calls=True):
                 if for_ld:
                     sampled.append(sample_calls(block.dosages))
                 yield block.variants

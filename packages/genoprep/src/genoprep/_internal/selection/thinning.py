@@ -9,6 +9,7 @@ from ..base.jit import kernel
 from ..base.stored import MISSING, SCALE
 from ..base.threads import ordered_map
 from ..compute.simd import count_bits
+from ..genotypes.dosages import as_stored
 
 LEAST_R2 = 0.1  # below this, a neighbour says too little about a variant to stand for it
 _PEOPLE = 1024
@@ -29,7 +30,9 @@ def sample_calls(dosages: np.ndarray) -> np.ndarray:
     A missing call becomes that which is nearest to the mean.
     """
     n_people = min(dosages.shape[1], _PEOPLE)
-    sample = dosages.take(np.linspace(0, dosages.shape[1] - 1, n_people).round().astype(np.intp), axis=1)
+    people = np.linspace(0, dosages.shape[1] - 1, n_people).round().astype(np.intp)
+    chosen = dosages.take(people, axis=1) if isinstance(dosages, np.ndarray) else dosages.of_people(people)
+    sample = np.concatenate(list(as_stored(chosen)))
     if (missing := sample == MISSING).any():
         n_missing = missing.sum(axis=1)
         means = (sample.sum(axis=1) - MISSING * n_missing) / np.maximum(n_people - n_missing, 1)
