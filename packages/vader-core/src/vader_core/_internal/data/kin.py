@@ -45,7 +45,8 @@ def search(data: Dataset, training: np.ndarray, *, within: bool) -> Kin:
     people, others = (np.arange(len(training)), None) if within else (outside, inside)
     n_pairs = len(training) ** 2 / 2 if within else len(inside) * len(outside)
     dosages, columns = _autosomes(data)
-    return _find(pack_informative(dosages, columns=columns), people, others, n_pairs)
+    calls = pack_informative(dosages, columns=columns, threads=default_threads())
+    return _find(calls, people, others, n_pairs)
 
 
 def between(

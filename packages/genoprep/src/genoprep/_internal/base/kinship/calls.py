@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..stored import release
+from ..threads import ordered_map
 from .kernels import WORDS, pack_chunks
 
 CHUNK = 64 * WORDS
@@ -18,19 +19,22 @@ _BLOCK_BYTES = 1 << 26
 
 
 def pack(
-    dosages: np.ndarray, rows: np.ndarray | None = None, columns: np.ndarray | None = None
+    dosages: np.ndarray, rows: np.ndarray | None = None, columns: np.ndarray | None = None, threads: int = 1
 ) -> np.ndarray:
     """The calls of stored `dosages`, people × variants in either memory order. A column of -1 is missing."""
     rows = np.arange(len(dosages)) if rows is None else np.asarray(rows, np.int64)
     columns = np.arange(dosages.shape[1]) if columns is None else np.asarray(columns, np.int64)
     places = np.pad(columns, (0, -len(columns) % CHUNK), constant_values=-1).reshape(-1, WORDS, 64)
     calls = np.empty((len(places), len(rows), 2, WORDS), np.uint64)
-    step = max(1, _BLOCK_BYTES // max(1, dosages.strides[0] + len(columns)))
-    for start in range(0, len(rows), step):
+    step = max(1, _BLOCK_BYTES // threads // max(1, dosages.strides[0] + len(columns)))
+
+    def fill(start: int) -> None:
         part = np.empty_like(calls[:, start : start + step], order="C")
         pack_chunks(dosages, rows[start : start + step], places, part)
         calls[:, start : start + step] = part
         release(dosages)
+
+    list(ordered_map(fill, range(0, len(rows), step), threads))
     return calls
 
 
@@ -40,6 +44,7 @@ def pack_informative(
     columns: np.ndarray | None = None,
     *,
     most: int = _MOST,
+    threads: int = 1,
 ) -> np.ndarray:
     """The calls at the `most` variants that tell most, of `columns`, which are in genome order.
 
@@ -48,7 +53,7 @@ def pack_informative(
     """
     rows = np.arange(len(dosages)) if rows is None else rows
     columns = np.arange(dosages.shape[1]) if columns is None else columns
-    return pack(dosages, rows, informative(dosages, rows, columns, most))
+    return pack(dosages, rows, informative(dosages, rows, columns, most), threads)
 
 
 def informative(dosages: np.ndarray, rows: np.ndarray, columns: np.ndarray, most: int = _MOST) -> np.ndarray:

@@ -10,6 +10,7 @@ from ..stored import MISSING, SCALE
 
 WORDS = 8  # in a chunk
 _NEAR = 13  # stored units: as in plink2, a dosage within 0.1 of a whole number is a call
+_HALF, _LOW = np.uint64(32), np.uint64(2**32 - 1)  # of a word
 _STRIP = 128  # people whose chunk stays in the fastest cache
 
 
@@ -22,19 +23,26 @@ def _ones(typing: Any, word: Any = None) -> Any:
 @kernel
 def pack_chunks(dosages: np.ndarray, rows: np.ndarray, columns: np.ndarray, calls: np.ndarray) -> None:
     """Fill `calls` from `dosages[rows, columns]`, where `columns` is chunks × words × 64, and -1 is none."""
+    planes = np.empty(MISSING + 1, np.uint64)  # of each stored value: bit 0 for REF, and bit 32 for ALT
+    for value in range(len(planes)):
+        one, two = abs(value - SCALE) <= _NEAR, 0 <= 2 * SCALE - value <= _NEAR
+        planes[value] = np.uint64(one | (value <= _NEAR)) | np.uint64(one | two) << _HALF
     together = 64 if dosages.strides[0] < dosages.strides[1] else 1  # people who share a cache line
     for start in range(0, len(rows), together):
         for chunk in range(len(columns)):
             for word in range(WORDS):
                 for person in range(start, min(start + together, len(rows))):
-                    ref = alt = np.uint64(0)
-                    for bit in range(64):
-                        column = columns[chunk, word, bit]
-                        value = np.int64(dosages[rows[person], column] if column >= 0 else MISSING)
-                        one, two = abs(value - SCALE) <= _NEAR, np.uint64(2 * SCALE - value) <= _NEAR
-                        ref |= np.uint64(one | (value <= _NEAR)) << np.uint64(bit)
-                        alt |= np.uint64(one | two) << np.uint64(bit)
-                    calls[chunk, person, 0, word], calls[chunk, person, 1, word] = ref, alt
+                    row, low, high = rows[person], np.uint64(0), np.uint64(0)
+                    for bit in range(32):
+                        first, second = columns[chunk, word, bit], columns[chunk, word, bit + 32]
+                        low |= planes[dosages[row, np.uint64(first)] if first >= 0 else MISSING] << np.uint64(
+                            bit
+                        )
+                        high |= planes[
+                            dosages[row, np.uint64(second)] if second >= 0 else MISSING
+                        ] << np.uint64(bit)
+                    calls[chunk, person, 0, word] = low & _LOW | high << _HALF
+                    calls[chunk, person, 1, word] = low >> _HALF | high & ~_LOW
 
 
 @kernel
