@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtr, ndtri_exp
 
+from ...base.threads import default_threads, ordered_map
 from .agreement import check_agreement, reversed_signs
 from .blocks import Blocks, Design, correlations
 
@@ -111,9 +112,11 @@ def weigh(gwas: Gwas, design: Design, own: np.ndarray, scratch: Path | None) -> 
     mismatch = _mismatch(values, along_gwas - overlap * along_own, noise)
 
     information, score = Blocks.zeros(design.gram.cuts, scratch), np.zeros(len(z))
-    for (variants, gram), (_, matrix) in zip(design.gram.each(), information.each(), strict=True):
+
+    def fill(blocks: tuple[tuple[slice, np.ndarray], ...]) -> None:
+        (variants, gram), (_, matrix) = blocks
         if not (rows := tested[variants]).any():
-            continue
+            return
         (ld, groups), theirs = _ld(gram, people), z[variants][rows]
         ld, groups = ld[rows], groups[rows]
         # R is itself an estimate, whose error shows beside a strong signal.
@@ -124,6 +127,7 @@ def weigh(gwas: Gwas, design: Design, own: np.ndarray, scratch: Path | None) -> 
         white = solve_triangular(cholesky(covariance, lower=True), np.c_[loadings, theirs], lower=True)
         matrix[:], score[variants] = white[:, :-1].T @ white[:, :-1], white[:, -1] @ white[:, :-1]
 
+    list(ordered_map(fill, zip(design.gram.each(), information.each(), strict=True), default_threads()))
     facts = {
         "variants": int(tested.sum()),
         "agreement": agreement.z,
@@ -147,12 +151,13 @@ def _spectrum(gram: Blocks, people: int, tested: np.ndarray, *vectors: np.ndarra
     blocks = [(variants, matrix) for variants, matrix in gram.each() if tested[variants].any()]
     sizes = np.array([tested[variants].sum() for variants, _ in blocks], np.float64)
     step = int(max(np.sum(sizes**3) / _SPECTRUM_WORK, sizes.sum() / _SPECTRUM_VARIANTS)) + 1
-    parts = []
-    for variants, matrix in blocks[::step]:
-        rows = tested[variants]
+
+    def decompose(block: tuple[slice, np.ndarray]) -> list[np.ndarray]:
+        (variants, matrix), rows = block, tested[block[0]]
         values, axes = np.linalg.eigh(_ld(matrix, people)[0][np.ix_(rows, rows)])
-        parts.append([np.maximum(values, 0), *(vector[variants][rows] @ axes for vector in vectors)])
-    return np.concatenate(parts, axis=1)
+        return [np.maximum(values, 0), *(vector[variants][rows] @ axes for vector in vectors)]
+
+    return np.concatenate(list(ordered_map(decompose, blocks[::step], default_threads())), axis=1)
 
 
 def _overlap(values: np.ndarray, own: np.ndarray, theirs: np.ndarray, most: float) -> float:
