@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import astuple, dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ..data.dosages import Labelled
 from .devices import autocast, people_per_pass, people_that_fit, send
+from .optimiser import AdamW
 from .settings import Settings
 from .vader import Vader
 from .world import World
@@ -86,19 +87,7 @@ class Trainer(Generic[Module]):
             if dist.is_available() and dist.is_initialized()
             else None
         )
-        # Biases, norms, temperatures and the learned tokens escape weight decay.
-        matrices = {w for name, w in model.named_parameters() if name.endswith("weight") and w.ndim == 2}
-        groups: list[dict[str, Any]] = [
-            {"params": [w for w in model.parameters() if w in matrices]},
-            {"params": [w for w in model.parameters() if w not in matrices], "weight_decay": 0.0},
-        ]
-        self.optimiser = torch.optim.AdamW(
-            groups,
-            betas=(float(settings.beta1), float(settings.beta2)),
-            eps=settings.epsilon,
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
+        self.optimiser = AdamW(model, settings)
 
     def run_epoch(self, advance: Callable[[int], object] = lambda people: None) -> Epoch:
         """Train on everyone once, then validate. `advance` is told of each batch."""
@@ -143,10 +132,7 @@ class Trainer(Generic[Module]):
             total += loss.detach()
         if not nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm).isfinite():
             raise NotFiniteError
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        self.optimiser.step(rate)
         self._after_step(rate)
         return float(total) if len(mine) else 0.0
 
@@ -164,7 +150,7 @@ class Trainer(Generic[Module]):
     def state(self) -> dict[str, Tensor]:
         """With `history`, all that a training needs to go on."""
         groups = {"model": self.model.state_dict(), "best": self.best_weights}
-        groups |= {f"optimiser.{i}": state for i, state in self.optimiser.state_dict()["state"].items()}
+        groups |= {f"optimiser.{i}": state for i, state in self.optimiser.state.items()}
         return {f"{group}/{name}": value for group, own in groups.items() for name, value in own.items()}
 
     def restore(self, state: dict[str, Tensor], history: list[Epoch]) -> None:
@@ -175,7 +161,7 @@ class Trainer(Generic[Module]):
         self.model.load_state_dict(groups.pop("model"))
         self.history, self.best_weights = history, groups.pop("best")
         moments = {int(group.removeprefix("optimiser.")): own for group, own in groups.items()}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        self.optimiser.restore(moments)
 
     def _prepare(self) -> int:
         """Fit the model to the machine. Returns the people in a forward pass."""
