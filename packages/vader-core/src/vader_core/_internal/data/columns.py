@@ -1,15 +1,18 @@
 """Work on a `Dataset` by blocks of variants, which is the quick way through a store."""
 
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Callable, Iterator
+from typing import TypeVar, cast
 
 import numpy as np
 
 from ..base.stored import MISSING, SCALE
+from ..base.threads import default_threads, ordered_map
 from .dataset import Dataset
-from .dosages import Standardisation, VariantMajor, blocks
+from .dosages import Standardisation, VariantMajor, map_blocks
 
 _BLOCK_BYTES = 1 << 21
+
+T = TypeVar("T")
 
 
 def read_variants(data: Dataset, columns: np.ndarray, people: np.ndarray) -> np.ndarray:
@@ -55,12 +58,20 @@ def weighted_sums(data: Dataset, weights: np.ndarray, mean: np.ndarray, people: 
 
 def people_blocks(data: Dataset, columns: np.ndarray, people: np.ndarray) -> Iterator[np.ndarray]:
     """Stored dosages at `columns`, for successive `people`, a few megabytes at a time."""
-    if data.is_store:
-        size = max(1, 8 * _BLOCK_BYTES // max(len(columns), 1))
-        source = cast(VariantMajor, data.dosages)
-        chosen = VariantMajor(source.array, source.records[columns])
-        return (chosen[people[start : start + size]] for start in range(0, len(people), size))
-    return (block.take(columns, axis=1) for block in blocks(data.dosages, people))
+    return map_people(lambda block: block, data, columns, people)
+
+
+def map_people(
+    function: Callable[[np.ndarray], T], data: Dataset, columns: np.ndarray, people: np.ndarray
+) -> Iterator[T]:
+    """`function` of each of the `people_blocks`, on all threads."""
+    if not data.is_store:
+        return map_blocks(function, data.dosages, people, columns)
+    size, source = max(1, 8 * _BLOCK_BYTES // max(len(columns), 1)), cast(VariantMajor, data.dosages)
+    chosen, starts = VariantMajor(source.array, source.records[columns]), range(0, len(people), size)
+    return ordered_map(
+        lambda start: function(chosen[people[start : start + size]]), starts, default_threads()
+    )
 
 
 def missing_sums(data: Dataset, weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -75,10 +86,13 @@ def missing_sums(data: Dataset, weights: np.ndarray, starts: np.ndarray) -> np.n
                 if block.max() == MISSING:
                     sums[:, :, number] += np.einsum("wv,vp->wp", weights[:, part], block == MISSING)
         return sums
-    for block in blocks(data.dosages, everyone):
-        people = slice(end, end := end + len(block))
+
+    def of_block(block: np.ndarray) -> np.ndarray:
+        own = np.zeros((len(weights), len(block), len(starts)))
         for number, stretch in stretches if block.max() == MISSING else ():
-            sums[:, people, number] = np.einsum(
-                "wv,pv->wp", weights[:, stretch], block[:, stretch] == MISSING
-            )
+            own[:, :, number] = np.einsum("wv,pv->wp", weights[:, stretch], block[:, stretch] == MISSING)
+        return own
+
+    for own in map_blocks(of_block, data.dosages, everyone):
+        sums[:, end : (end := end + own.shape[1])] = own
     return sums

@@ -1,23 +1,51 @@
 """Stored dosages, read in blocks from their memory map, and their standardisation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..base.stored import MISSING, SCALE, release
+from ..base.threads import default_threads, ordered_map
 from .traits import BINARY, Trait
 
 _BLOCK_BYTES = 1 << 22
+_SPARSE = 64  # where fewer than one column in so many is wanted, the others are not copied
+
+T = TypeVar("T")
 
 
-def blocks(dosages: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """The people at `rows`, a few megabytes at a time."""
+def blocks(dosages: np.ndarray, rows: np.ndarray, columns: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    """The people at `rows`, a few megabytes at a time, with all variants or those at `columns`."""
+    return (_read(dosages, part, columns) for part in _parts(dosages, rows))
+
+
+def map_blocks(
+    function: Callable[[np.ndarray], T],
+    dosages: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray | None = None,
+) -> Iterator[T]:
+    """`function` of each of the `blocks`, on all threads."""
+    parts = _parts(dosages, rows)
+    return ordered_map(lambda part: function(_read(dosages, part, columns)), parts, default_threads())
+
+
+def _parts(dosages: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     size = max(1, _BLOCK_BYTES // dosages.shape[1])
-    for start in range(0, len(rows), size):
-        yield dosages[rows[start : start + size]]
-        release(dosages)
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _read(dosages: np.ndarray, rows: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
+    if columns is None:
+        block = dosages[rows]
+    elif len(columns) * _SPARSE < dosages.shape[1]:
+        block = dosages[rows[:, None], columns]
+    else:
+        block = dosages[rows].take(columns, axis=1)
+    release(dosages)
+    return block
 
 
 @dataclass(frozen=True)
@@ -60,7 +88,11 @@ class Standardisation:
             count += called.sum(axis=0)
             total += values.sum(axis=0, dtype=np.int64)
             squares += np.square(values).sum(axis=0, dtype=np.int64)
-        # The sums are exact, so a constant variant's variance is exactly 0.
+        return cls.of_sums(count, total, squares)
+
+    @classmethod
+    def of_sums(cls, count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> "Standardisation":
+        """Of stored dosages. They are exact, so a constant variant's variance is exactly 0."""
         mean = total / np.maximum(count, 1)
         variance = squares / np.maximum(count, 1) - mean**2
         return cls(mean / SCALE, np.sqrt(np.maximum(variance, 0)) / SCALE)
@@ -75,7 +107,7 @@ class Standardisation:
 
     def apply(self, dosages: np.ndarray) -> np.ndarray:
         """Stored dosages as float32 standard scores. Missing values and constant variants give 0."""
-        scores = np.subtract(dosages, self.mean * SCALE, dtype=np.float32)
+        scores = dosages - (self.mean * SCALE).astype(np.float32)
         scores *= (self.inverse_sd / SCALE).astype(np.float32)
         scores[dosages == MISSING] = 0
         return scores

@@ -86,13 +86,18 @@ def checksums(data: Dataset, splits: Sequence[Split], sumstats: TableSource | No
     parts = [part for split in splits for part in (split.train, split.validation)]
     people = [np.unique(np.concatenate([part.rows for part in parts[side::2]])) for side in (0, 1)]
     tables = [data.folder / "variants.tsv" if data.folder else Frame(data.variants, "variants"), sumstats]
-    contents: dict[str, Iterable[bytes]] = {
+    contents: dict[str, Iterable[bytes | memoryview]] = {
         "variants": (as_file(t).read() if isinstance(t, Frame) else t.read_bytes() for t in tables if t),
         "people_and_labels": (
             repr([[data.ids[row] for row in x.rows], x.trait]).encode() + x.labels.tobytes() for x in parts
         ),
         "covariates": (x.covariates.tobytes() for x in parts),
-        "dosages": (b.tobytes() for rows in people if not data.is_store for b in blocks(data.dosages, rows)),
+        "dosages": (
+            np.ascontiguousarray(b).data
+            for rows in people
+            if not data.is_store
+            for b in blocks(data.dosages, rows)
+        ),
     }
     sums = dict.fromkeys(contents, 0)
     for name, chunks in contents.items():

@@ -5,7 +5,7 @@ import torch
 
 from ..base.burdens import are_burdens
 from ..data.dataset import Dataset, patch_table
-from ..data.dosages import Standardisation
+from ..data.dosages import Standardisation, map_blocks
 from ..network.auto.model import AutoVader
 from ..network.devices import people_per_pass, send
 from ..network.vader import Vader
@@ -76,6 +76,8 @@ def additive_share(
     weights: AutoVader, dosages: np.ndarray, parts: np.ndarray, training: Standardisation
 ) -> float:
     """The squared correlation of the additive part with the whole score."""
-    additive = training.apply(dosages) @ (weights.additive_weights().cpu().numpy() * training.sd).astype("f4")
+    per_sd = (weights.additive_weights().cpu().numpy() * training.sd).astype("f4")
+    sums = map_blocks(lambda block: training.apply(block) @ per_sd, dosages, np.arange(len(dosages)))
+    additive = np.concatenate(list(sums))
     whole = parts.sum(axis=1, dtype=np.float64)
     return float(np.corrcoef(additive, whole)[0, 1] ** 2) if np.ptp(additive) and np.ptp(whole) else 0.0

@@ -11,6 +11,7 @@ from ..base.stored import MISSING, SCALE
 from ..data.dosages import Standardisation
 
 _ALL = slice(None)
+_CACHED = 1 << 16  # dosages
 
 
 def as_stored(dosages: Tensor) -> Tensor:
@@ -40,10 +41,31 @@ class Standardise(nn.Module):
         centred = dosages.float().sub_(self.centre[variants])
         return centred.masked_fill_(dosages == MISSING, 0) if has_missing(dosages) else centred
 
+    def weighted_sum(self, dosages: Tensor, weights: Tensor) -> Tensor:
+        """Of each person's standard scores. On a CPU numpy is quicker, a few people at a time."""
+        weights = weights * self.scale
+        if not dosages.is_cpu or weights.requires_grad:
+            return self.centred(dosages) @ weights
+        stored, centre, factors = dosages.numpy(), self.centre.numpy(), weights.numpy()
+        sums, step = np.empty(len(stored), factors.dtype), max(1, _CACHED // len(factors))
+        for start in range(0, len(stored), step):
+            part = stored[start : start + step]
+            centred = part.astype(np.float32)
+            centred -= centre
+            if part.max() == MISSING:
+                centred *= part != MISSING
+            sums[start : start + step] = np.vecdot(centred, factors)
+        return torch.from_numpy(sums)
+
+
+def of_variants(dosages: Tensor, variants: Tensor) -> Tensor:
+    """`dosages[:, variants]`, in a third of the time."""
+    return dosages.gather(1, variants.expand(len(dosages), -1))
+
 
 def has_missing(dosages: Tensor) -> bool:
     """Whether it may have. On a GPU, to look would hold up the queue."""
-    return not dosages.is_cpu or (dosages.numel() > 0 and int(dosages.max()) == MISSING)
+    return not dosages.is_cpu or (dosages.numel() > 0 and int(dosages.numpy().max()) == MISSING)
 
 
 class PatchProjection(nn.Module):

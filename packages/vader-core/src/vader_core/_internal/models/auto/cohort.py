@@ -6,12 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...data.dosages import Labelled, blocks
-from ...network.auto.attention import GENOME
+from ...base.stored import MISSING
+from ...data.dosages import Labelled, map_blocks
+from ...network.auto.attention import GENOME, LIMIT
 from ...network.auto.model import AutoVader
 from ...network.auto.terms import ONE, Features
 from ...network.devices import send
 from ...network.world import World
+from ..passes import patch_sums
 
 _BLOCK_VALUES, _MOST_PEOPLE = 1 << 21, 2048
 _CACHED_VALUES = 1 << 25
@@ -20,6 +22,7 @@ _CACHED_VALUES = 1 << 25
 class Cohort:
     """This process's share of `people`, read once through the fill, the projection and the tokens of `model`.
 
+    That is as `start_network` makes it, with the keys of the tokens equal to the projection.
     A block shows the rows of `features`, with the tokens put before its last row.
     """
 
@@ -28,14 +31,13 @@ class Cohort:
         self.mine = slice(*(len(people) * (world.rank + step) // world.size for step in (0, 1)))
         leading, covariates = model.epistasis.variants, self.tensor(people.covariates[self.mine])
         self.stored, self.filled = leading.new_empty(2, len(covariates), len(leading), dtype=torch.uint8)
-        self.tokens = self.zeros(
-            len(covariates), model.attention.covariates.stop + len(model.attention.patches)
-        )
-        start = 0
-        for block in map(self.tensor, blocks(dosages, people.rows[self.mine])):
-            places, filled = slice(start, start := start + len(block)), model.fill(block)
-            self.stored[places], self.filled[places] = block[:, leading], filled[:, leading]
-            self.tokens[places] = model.tokens(filled, covariates[places])
+        first, start = model.attention.covariates.stop, 0
+        self.tokens = self.zeros(len(covariates), first + len(model.attention.patches))
+        self.tokens[:, model.attention.covariates] = covariates
+        for stored, filled, tokens in map_blocks(_reader(model), dosages, people.rows[self.mine]):
+            places, own = slice(start, start := start + len(stored)), self.tensor(tokens)
+            self.stored[places], self.filled[places] = self.tensor(stored), self.tensor(filled)
+            self.tokens[places, GENOME], self.tokens[places, first:] = own[:, 0], own[:, 1:]
         self._cache: dict[int, Tensor] = {}
 
     def __len__(self) -> int:
@@ -78,6 +80,23 @@ class Cohort:
     def total(self, sums: Tensor) -> np.ndarray:
         """`sums` over all processes."""
         return self.world.sum(sums).cpu().numpy()
+
+
+def _reader(model: AutoVader) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """From a block to its leading variants, as stored and filled, and its genetic tokens."""
+    buffers: tuple[Tensor, ...] = model.standardise.centre, model.projection * model.standardise.scale
+    buffers += model.epistasis.variants, model.attention.patches, model.patch.bincount().cumsum(0)
+    centre, weights, leading, patches, ends = (each.cpu().numpy() for each in buffers)
+
+    def read(block: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        filled = stored = block.take(leading, axis=1)
+        if block.max() == MISSING:
+            block = model.fill(send(block, model.device)).cpu().numpy()
+            filled = block.take(leading, axis=1)
+        sums = patch_sums(np.ascontiguousarray(block), centre, weights, np.r_[0, ends])
+        return stored, filled, np.column_stack([sums.sum(axis=1), sums[:, patches].clip(-LIMIT, LIMIT)])
+
+    return read
 
 
 def _with_tokens(features: Features, stored: Tensor, filled: Tensor, tokens: Tensor) -> Tensor:

@@ -46,7 +46,7 @@ def in_units_of_trait(
     effects, scores = factor * effects, factor * scores
     large = np.argsort(-abs(posterior.effects), kind="stable")[:_LARGE]
     theirs = standardisation.of(large)
-    columns = np.concatenate([theirs.apply(block[:, large]) for block in blocks(dosages, people.rows)])
+    columns = np.concatenate([theirs.apply(block) for block in blocks(dosages, people.rows, large)])
     odds = np.minimum(abs(factor * posterior.effects[large]), 4)  # the departure is of the second order
     columns = np.column_stack([scores * _SCALE_SD, columns * theirs.sd * odds**2 / 2])
     penalty = np.r_[np.ones(columns.shape[1]), ridge]

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from ...data.dosages import Labelled, blocks
+from ...base.stored import MISSING
+from ...data.dosages import Labelled, map_blocks
 from ...data.split import Split
 from ...network.auto.model import AutoVader
 from ...network.devices import send
@@ -72,8 +73,15 @@ class AttentionTrainer(Trainer[Tuning]):
         numbers = np.arange(len(scores.others))
         stored = read.new_zeros(len(numbers), len(read), dtype=torch.uint8)
         start = 0
-        for block in blocks(dosages, np.concatenate([part.rows for part in parts])) if len(read) else ():
-            stored[start : (start := start + len(block))] = model.fill(send(block, world.device))[:, read]
+        rows, columns = np.concatenate([part.rows for part in parts]), read.cpu().numpy()
+
+        def filled(block: np.ndarray) -> Tensor:
+            if (own := block.take(columns, axis=1)).max() < MISSING:
+                return send(own, world.device)
+            return model.fill(send(block, world.device))[:, read]
+
+        for block in map_blocks(filled, dosages, rows) if len(read) else ():
+            stored[start : (start := start + len(block))] = block
         covariates = torch.from_numpy(np.concatenate([part.covariates for part in parts]))
         train, validation = (
             replace(part, rows=rows, offset=part.offset + scores.others.float().numpy()[rows])

@@ -5,7 +5,6 @@ effect. `rest` is the GWAS less the training people's own associations, in which
 scaled to predict with slope 1 in people who were all in the GWAS. docs/methods.md has the formulas.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,8 +13,9 @@ import polars as pl
 from scipy.special import ndtri_exp
 
 from ...base.stored import MISSING, SCALE
-from ...data.dataset import Dataset, select_variants
-from ...data.dosages import Labelled, blocks
+from ...data.columns import map_people, people_blocks
+from ...data.dataset import Dataset
+from ...data.dosages import Labelled
 from ...data.nuisance import basis, residuals
 
 PROBES = ["noise", "rest"]
@@ -112,11 +112,15 @@ def _precision(effects: pl.DataFrame, sd: np.ndarray, quantitative: bool, cohort
 def _associate(data: Dataset, columns: np.ndarray, rows: np.ndarray, trait: np.ndarray) -> np.ndarray:
     """Each variant's mean dosage, its SD, and its effect per SD by the `contrast` `trait`."""
     sums, start = np.zeros((5, len(columns))), 0
-    for block in _blocks(data, columns, rows):
+    for block in people_blocks(data, columns, rows):
         own = np.vstack([np.ones(len(block)), trait[start : start + len(block)]]).astype(np.float32)
-        called = block != MISSING
-        values = (block * called).astype(np.float32)
-        sums += np.vstack([own @ called.astype(np.float32), own @ values, own[0] @ np.square(values)])
+        sums[:2] += own.sum(axis=1, keepdims=True)
+        if block.max() == MISSING:
+            sums[:2] -= own @ (block == MISSING).astype(np.float32)
+            block = block * (block != MISSING)
+        values = block.astype(np.float32)
+        sums[2:4] += own @ values
+        sums[4] += own[0] @ np.square(values, out=values)
         start += len(block)
     count, called_trait, total, product, squares = sums
     mean = total / np.maximum(count, 1)
@@ -129,12 +133,10 @@ def _sums(
 ) -> np.ndarray:
     """People × scores, for `weights` that are variants × scores. A missing dosage counts as the `mean`."""
     centre, matrix = (SCALE * mean).astype(np.float32), (weights / SCALE).astype(np.float32)
-    parts = [np.where(block == MISSING, 0, block - centre) @ matrix for block in _blocks(data, columns, rows)]
-    return np.concatenate(parts, dtype=np.float64)
 
+    def score(block: np.ndarray) -> np.ndarray:
+        centred = block - centre
+        centred[block == MISSING] = 0
+        return centred @ matrix
 
-def _blocks(data: Dataset, columns: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Stored dosages of `columns`, for successive people of `rows`."""
-    if data.is_store:
-        return blocks(select_variants(data, data.variants[columns]).dosages, rows)
-    return (block.take(columns, axis=1) for block in blocks(data.dosages, rows))
+    return np.concatenate(list(map_people(score, data, columns, rows)), dtype=np.float64)

@@ -7,7 +7,7 @@ import polars as pl
 
 from ...base.burdens import are_burdens
 from ...base.stored import MISSING, SCALE
-from ...data.columns import people_blocks
+from ...data.columns import map_people
 from ...data.dataset import Dataset
 
 _MARKERS, _FEWEST_MARKERS = 32_768, 50  # fewer show no ancestry, only a rare risk genotype
@@ -15,7 +15,7 @@ _MOST_PEOPLE = 4000  # to set a limit by
 _SPREADS = 3.5
 _CONTINENTAL_EXCESS = 1.2
 _LEAST_EXCESS = 1.05  # of the median: under half of what parts continents, and more than parts countries
-
+_CACHED = 1 << 17  # dosages that are worked on at once
 _RARE = 0.1  # added to a variance before it is divided by, so that no rare allele decides
 
 
@@ -31,17 +31,29 @@ def distances(stored: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
     The distance is over what chance gives at those frequencies, so it is about 1 + the person's drift.
     """
-    expected, dosages, seen = expected.astype(np.float32), stored * np.float32(1 / SCALE), stored != MISSING
+    expected = expected.astype(np.float32)
     variance = expected * (1 - expected / 2)
-    weights, called = 1 / (variance + _RARE), np.count_nonzero(seen, axis=1)
-    weights = weights if seen.all() else weights * seen
+    weights = 1 / (variance + _RARE)
     # Between two calls, the genotype's mean square is on the line that joins theirs: d + 2 max(d − 1, 0).
     # So imputed and sequenced people compare.
-    found = np.vecdot(dosages, weights * (1 - 2 * expected)) + np.vecdot(weights, expected**2)
-    found += 2 * (np.vecdot(np.maximum(dosages, 1, out=dosages), weights) - weights.sum(axis=-1))
-    chance = np.vecdot(weights, variance)
-    distance = np.where(called < _FEWEST_MARKERS, 0, found / np.maximum(chance, 1e-6))
-    return np.column_stack([distance, called / max(stored.shape[1], 1)]).astype(np.float64)
+    linear, kink = weights * (1 - 2 * expected) / SCALE, 2 * weights / SCALE
+    constant, chance = weights * (expected**2 - 2), weights * variance
+    terms = [np.broadcast_to(each, stored.shape) for each in (linear, kink, constant, chance)]
+    found, by_chance, called = np.empty((3, len(stored)))
+    found[:], by_chance[:], called[:] = constant.sum(axis=-1), chance.sum(axis=-1), stored.shape[1]
+    step = max(1, _CACHED // max(stored.shape[1], 1))
+    for own in (slice(start, start + step) for start in range(0, len(stored), step)):
+        (linear, kink, constant, chance), dosages = (each[own] for each in terms), stored[own]
+        if dosages.max(initial=0) == MISSING:
+            dosages, absent = dosages * (dosages != MISSING), (dosages == MISSING).astype(np.float32)
+            found[own] -= np.vecdot(absent, constant) + SCALE * np.vecdot(absent, kink)
+            by_chance[own] -= np.vecdot(absent, chance)
+            called[own] -= absent.sum(axis=1)
+        values = dosages.astype(np.float32)
+        found[own] += np.vecdot(values, linear)
+        found[own] += np.vecdot(np.maximum(values, SCALE, out=values), kink)
+    distance = np.where(called < _FEWEST_MARKERS, 0, found / np.maximum(by_chance, 1e-6))
+    return np.column_stack([distance, called / max(stored.shape[1], 1)])
 
 
 @dataclass(frozen=True)
@@ -73,7 +85,7 @@ def from_training(data: Dataset, variants: pl.DataFrame, rows: np.ndarray) -> np
     """The `distances` of the people at `rows` from the training means."""
     markers = choose_markers(variants, variants["sd"].to_numpy() > 0)
     mean = variants["mean"].to_numpy()[markers]
-    return np.concatenate([distances(block, mean) for block in people_blocks(data, markers, rows)])
+    return np.concatenate(list(map_people(lambda block: distances(block, mean), data, markers, rows)))
 
 
 def fit_likeness(data: Dataset, variants: pl.DataFrame, train: np.ndarray, others: np.ndarray) -> Likeness:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 GENOME = 0  # the token of the whole additive score, which is the paper's CLS
-_LIMIT = 5.0  # of a patch's token, so that no rare genotype makes a product far beyond those seen in training
+LIMIT = 5.0  # of a patch's token, so that no rare genotype makes a product far beyond those seen in training
 
 
 class PairAttention(nn.Module):
@@ -36,7 +36,7 @@ class PairAttention(nn.Module):
         if covariates is None:
             covariates = genome.new_zeros(len(genome), self.covariates.stop - 1)
         patches = genome.new_zeros(len(genome), len(self.patches)).index_add(1, self.token, keyed)
-        return torch.column_stack([genome, covariates, patches.clamp(-_LIMIT, _LIMIT)])
+        return torch.column_stack([genome, covariates, patches.clamp(-LIMIT, LIMIT)])
 
     def forward(self, tokens: Tensor) -> Tensor:
         return (tokens[:, self.pairs[:, 0]] * tokens[:, self.pairs[:, 1]]) @ self.weight

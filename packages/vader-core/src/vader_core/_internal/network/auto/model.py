@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...base.stored import SCALE
 from ...data.dosages import Standardisation
-from ..projection import Standardise, as_stored
+from ..projection import Standardise, as_stored, of_variants
 from .attention import GENOME, PairAttention
 from .background import Background
 from .burdens import BurdenEffects
@@ -27,12 +27,12 @@ class Epistasis(nn.Module):
         self.features, self.terms, self.pathways, self.background = features, terms, pathways, background
 
     def forward(self, dosages: Tensor, filled: Tensor) -> Tensor:
-        features = self.features(dosages[:, self.variants], filled[:, self.variants])
+        features = self._features(dosages, filled)
         return self.terms(features) + self.pathways(features) + self.background(features)
 
     def contributions(self, dosages: Tensor, filled: Tensor) -> Tensor:
         """(people, `variants`), summing to the output less the intercept. Factors share a term equally."""
-        features = self.features(dosages[:, self.variants], filled[:, self.variants])
+        features = self._features(dosages, filled)
         used = self.terms.factors != ONE
         shares = self.terms.contributions(features) / used.sum(1, keepdim=True)
         result = self.background.contributions(features)
@@ -47,6 +47,10 @@ class Epistasis(nn.Module):
         weights = torch.zeros_like(self.features.slope)
         weights[: len(background)] = background
         return weights.index_add_(0, first[additive], self.terms.weight[additive]) * self.features.scale[0]
+
+    def _features(self, dosages: Tensor, filled: Tensor) -> Tensor:
+        own = of_variants(dosages, self.variants)
+        return self.features(own, own if filled is dosages else of_variants(filled, self.variants))
 
 
 class AutoVader(nn.Module):
@@ -97,9 +101,11 @@ class AutoVader(nn.Module):
         return torch.column_stack([genetic, attended - usual])
 
     def tokens(self, filled: Tensor, covariates: Tensor | None) -> Tensor:
-        genome = self.standardise.centred(filled) @ (self.projection * self.standardise.scale)
+        genome = self.standardise.weighted_sum(filled, self.projection)
         read, key = self.attention.variants, self.attention.key
-        return self.attention.tokens(genome, covariates, self.standardise(filled[:, read], read) * key)
+        return self.attention.tokens(
+            genome, covariates, self.standardise(of_variants(filled, read), read) * key
+        )
 
     @torch.no_grad()
     def contributions(self, dosages: Tensor, covariates: Tensor | None = None) -> Tensor:
