@@ -13,19 +13,23 @@ from sklearn.preprocessing import scale
 from patch_sets import linked_dosages
 from vader_core._internal.base.stored import MISSING
 from vader_core._internal.data.dosages import Labelled, Standardisation
+from vader_core._internal.data.onset import Onset
 from vader_core._internal.data.traits import Trait, sigmoid
 from vader_core._internal.models.auto import blend
+from vader_core._internal.models.auto import pathways as search
 from vader_core._internal.models.auto.background import BackgroundFit, leading_components
 from vader_core._internal.models.auto.cohort import Cohort
 from vader_core._internal.models.auto.families import Family, KnownEffects
 from vader_core._internal.models.auto.sampler import Prior, sample
 from vader_core._internal.models.auto.screen import Screen
 from vader_core._internal.models.auto.start import scale_features, start_network
+from vader_core._internal.models.passes import standardise
 from vader_core._internal.models.posterior.blocks import make_design
 from vader_core._internal.models.posterior.fit import Posterior
 from vader_core._internal.models.posterior.packed import pack
-from vader_core._internal.models.posterior.tags import find_tags
-from vader_core._internal.network.auto.pathways import Pathways
+from vader_core._internal.models.posterior.tags import Tags, find_tags
+from vader_core._internal.models.prediction.likeness import distances
+from vader_core._internal.network.auto.pathways import Pathways, rise
 from vader_core._internal.network.auto.terms import ONE
 from vader_core._internal.network.world import World
 
@@ -82,6 +86,31 @@ def test_a_cohort_too_large_to_keep_shows_the_same_features(monkeypatch):
     assert (features[ONE] == 1).all()
 
 
+def test_a_cohorts_tokens_are_the_networks():
+    dosages, rng = linked_dosages(300, 70), np.random.default_rng(1)
+    model, cohort = started(dosages)
+    tags = Tags(*(getattr(model.fill, name).numpy()[::2] for name in Tags._fields))  # the rest stay missing
+    effects, sizes = rng.normal(size=70), [1, 40, 9, 20]
+    posterior = Posterior(
+        effects, effects, effects, np.repeat([3, 0, 1, 2.0], sizes), np.arange(70), tags, {}
+    )
+    model = start_network(posterior, effects, sizes, Standardisation.fit(dosages, cohort.people.rows), 0)
+    for missing in 0, 0.1:
+        dosages[rng.random(dosages.shape) < missing] = MISSING
+        filled = model.fill(torch.from_numpy(dosages))
+        tokens = Cohort(dosages, cohort.people, model, CPU).tokens
+        assert tokens.shape == (300, 4) and np.allclose(tokens, model.tokens(filled, None), atol=1e-4)
+        assert np.allclose(tokens[:, 0], model.standardise(filled).numpy() @ effects, atol=1e-4)
+
+
+def test_the_compiled_standardisation_is_the_plain_one():
+    rng = np.random.default_rng(0)
+    dosages, rows = rng.integers(0, 256, (1400, 2100), np.uint8), rng.permutation(1400)[:1200]
+    dosages[:, :2] = 254, MISSING
+    fast, plain = standardise(dosages, rows), Standardisation.fit(dosages, rows)
+    assert (fast.mean == plain.mean).all() and (fast.sd == plain.sd).all()
+
+
 def test_a_dominance_deviation_is_what_the_dosage_leaves_of_heterozygosity():
     dosages = linked_dosages(500, 3)
     dosages[:, 2] = 254 * (dosages[:, 2] > 0)  # inbred
@@ -106,7 +135,10 @@ def test_the_sampler_finds_the_posterior_mean_that_enumeration_does():
     assert np.allclose(found.mean, np.average(means, axis=0, weights=odds), atol=0.01)
 
 
-def test_the_screen_tests_every_pair_and_triple_once():
+@pytest.mark.parametrize("at_once", [1, 3, 6])
+def test_the_screen_tests_every_pair_and_triple_once(monkeypatch, at_once):
+    for name in "_STRIP", "_MIDDLES":
+        monkeypatch.setattr(f"vader_core._internal.models.auto.screen.{name}", at_once)
     dosages, residuals = linked_dosages(2500, 6), np.random.default_rng(1).normal(size=2500)
     _, cohort, features = prepared(dosages)
     known = KnownEffects(np.arange(6), np.zeros(6, bool), np.empty((0, 2), int))
@@ -165,10 +197,41 @@ def test_a_pathway_is_shared_among_its_variants_as_they_make_up_its_burden():
     pathways.variants[:], pathways.weight[:] = torch.tensor([0, 2]), torch.tensor([1.0, 2.0])
     pathways.bias[:], pathways.height[:] = -1, 3
     features = torch.tensor([[1.0, 2.0], [9.0, 9.0], [1.0, -1.0]])  # burdens of 3 and 0
-    rise, slope = 3 * (sigmoid(2.0) - sigmoid(-1.0)), 3 * sigmoid(1.0) * sigmoid(-1.0)
-    assert np.allclose(pathways(features), [rise, 0], atol=1e-6)
-    expected = [[rise / 3, 2 * slope], [2 * rise / 3, -2 * slope]]
+    risen, slope = 3 * (sigmoid(2.0) - sigmoid(-1.0)), 3 * sigmoid(1.0) * sigmoid(-1.0)
+    assert np.allclose(pathways(features), [risen, 0], atol=1e-6)
+    expected = [[risen / 3, 2 * slope], [2 * risen / 3, -2 * slope]]
     assert np.allclose(pathways.contributions(features), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("trait", [Trait(), QUANTITY, Onset()])
+def test_the_search_for_pathways_has_the_slopes_that_autograd_finds(trait):
+    rng = np.random.default_rng(0)
+    point, batch = rng.normal(0, 0.3, (4, 7)), np.vstack([rng.normal(size=(7, 50)), rng.random(50) < 0.4])
+    batch[5] = 1
+    given, (inputs, _, offset, labels) = (
+        torch.tensor(point, requires_grad=True),
+        torch.tensor(batch).split([5, 1, 1, 1]),
+    )
+    weight, bias, height, linear, level = search._parts(given)
+    loss = trait.summed_loss(labels, offset + level + linear @ inputs + height @ rise(weight @ inputs, bias))
+    assert np.allclose(search._loss_slopes(point, trait, batch), torch.autograd.grad(loss, given)[0])
+    penalty = 0.7 * search._LASSO * weight.abs().sum() + search._HEIGHT * height.abs().sum()
+    penalty += 0.3 * search._LOG * (weight.abs() / search._KNEE).log1p().sum()
+    penalty += search._LINEAR * (linear.abs() / 0.02).log1p().sum()
+    assert np.allclose(search._penalty_slopes(point, 0.3, 0.02), torch.autograd.grad(penalty, given)[0])
+
+
+@pytest.mark.parametrize("own_frequencies", [False, True])
+def test_a_distance_is_that_of_the_called_genotypes_over_what_chance_gives(own_frequencies):
+    rng = np.random.default_rng(0)
+    expected = rng.uniform(0.05, 1.95, (90, 4000) if own_frequencies else 4000)
+    calls, called = rng.binomial(2, expected / 2, (90, 4000)), np.ones((90, 4000), bool)
+    called[50:] = rng.random((40, 4000)) < 0.7
+    variance = expected * (1 - expected / 2)
+    weights = called / (variance + 0.1)
+    plain = (weights * (calls - expected) ** 2).sum(axis=1) / (weights * variance).sum(axis=1)
+    found = distances(np.where(called, 127 * calls, MISSING).astype(np.uint8), expected)
+    assert np.allclose(found, np.c_[plain, called.mean(axis=1)], atol=1e-4)
 
 
 def test_many_validation_people_overrule_the_blends_beliefs_and_few_do_not():

@@ -64,6 +64,9 @@ class Onset(Trait):
         """Poisson's, for predictions that include the `baseline`."""
         return (predictions.clamp(max=20).exp() - labels * predictions).sum()
 
+    def slopes(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return np.exp(np.minimum(predictions, 20)) - labels
+
     def baseline(self, predictions: np.ndarray) -> np.ndarray:
         return (np.log(self.expected(predictions).clip(1e-12)) - predictions).astype(np.float32)
 

@@ -43,6 +43,10 @@ class Trait:
             return (predictions - labels).square().sum() / 2
         return binary_cross_entropy_with_logits(predictions, labels, reduction="sum")
 
+    def slopes(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Of `summed_loss`, in each prediction."""
+        return self.expected(predictions) - labels
+
     def expected(self, predictions: np.ndarray) -> np.ndarray:
         """The mean label of people with these predictions."""
         return predictions if self.quantitative else sigmoid(predictions)

@@ -4,15 +4,21 @@ That is GBLUP with additive-by-additive epistasis. It is solved by conjugate gra
 components, so no matrix of people by people is formed, and the model keeps no one's genotypes.
 """
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
+from ...base.threads import default_threads, ordered_map
 from ...network.auto.background import Background
 from .cohort import Cohort, assign
 
 _PAIRS, _RIDGE = 3.0, 3.0  # the weight of g², and of the noise, beside that of g
 _EMPHASIS = 1 / 3
 _PROBED, _MOST_PROBES = 5000, 16  # few people need several probes for a steady mean
+_SAMPLED = 4096  # people enough to find the components by
+_PAIRED, _CHUNK = 12, 2048  # components whose products the preconditioner holds, and people taken at once
 
 
 def leading_components(
@@ -26,14 +32,15 @@ def leading_components(
         len(squares),
         ((squares / (squares.max() + 1e-300) + 1e-12) ** _EMPHASIS).astype(np.float32),
     )
-    sums = cohort.zeros(variants, variants)
-    for _, features in cohort:
-        sums.addmm_(features[:variants], features[:variants].T)
+    sums, step = cohort.zeros(variants, variants), max(1, len(cohort) // _SAMPLED)
+    for places, features in cohort:
+        sample = features[:variants, -places.start % step :: step].contiguous()
+        sums.addmm_(sample, sample.T)
     gram = cohort.total(sums) * weights * weights[:, None]
     basis = rng.standard_normal((variants, min(count, variants)), np.float32)
     for _ in range(4):
         basis = np.linalg.qr(gram @ basis).Q
-    return cohort.shared(weights[:, None] * basis * np.sqrt(len(cohort) / gram.trace()))
+    return cohort.shared(weights[:, None] * basis * np.sqrt(-(-len(cohort) // step) / gram.trace()))
 
 
 class BackgroundFit:
@@ -77,16 +84,44 @@ class BackgroundFit:
     def _solve(self, target: np.ndarray) -> np.ndarray:
         def times(duals: np.ndarray) -> np.ndarray:
             linear, quadratic = self._effects(duals)
-            scores = np.einsum("cp,cp->p", self.components, linear[:, None] + quadratic @ self.components)
-            return self.ridge * duals + duals.sum() + scores
+            scores = self._map(lambda x, _: np.einsum("cp,cp->p", x, quadratic @ x) + linear @ x)
+            return self.ridge * duals + duals.sum() + np.concatenate(scores)
 
         duals = np.zeros(len(target))
         if self.cohort.world.leads:
-            duals = cg(
-                LinearOperator((len(target),) * 2, times, dtype=float), target, rtol=1e-3, maxiter=200
-            )[0]
+            kernel, rough = (LinearOperator((len(target),) * 2, f, dtype=float) for f in (times, self._rough))
+            duals = cg(kernel, target, rtol=1e-3, maxiter=200, M=rough)[0]
         return self.cohort.shared(duals)
 
+    @cached_property
+    def _rough(self) -> Callable[[np.ndarray], np.ndarray]:
+        """The preconditioner: it solves for the few features that hold the kernel's largest eigenvalues."""
+        x = self.components
+        own = np.einsum("cp,cp->p", x, x)  # each person's g with themself
+        leading = np.linalg.eigh(x @ x.T).eigenvectors[:, -_PAIRED:].T @ x
+        first, second = np.triu_indices(len(leading))
+        pairs = leading[first] * leading[second] * np.sqrt(_PAIRS * (1 + (first != second)))[:, None]
+        root = (self.ridge + _PAIRS * own**2) ** -0.5
+        features = np.vstack([np.ones(len(own)), own * (_PAIRS / len(x)) ** 0.5, x, pairs], dtype=np.float32)
+        features *= root
+        # Its inverse is taken from single precision, so it must stay clear of 0.
+        values, axes = np.linalg.eigh((features @ features.T).astype(np.float64))
+        inverse = axes / (1 + np.maximum(values, 0) * 1.001 + 1e-6 * values[-1]) @ axes.T
+
+        def solve(target: np.ndarray) -> np.ndarray:
+            scaled = (root * target).astype(np.float32)
+            return root * (scaled - (inverse @ (features @ scaled)).astype(np.float32) @ features)
+
+        return solve
+
     def _effects(self, duals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weighted = self.components * duals.astype(np.float32)
-        return weighted.sum(axis=1), _PAIRS * (weighted @ self.components.T)
+        weights = duals.astype(np.float32)
+        squares = self._map(lambda x, people: x * weights[people] @ x.T)
+        return self.components @ weights, _PAIRS * np.sum(squares, axis=0)
+
+    def _map(self, function: Callable[[np.ndarray, slice], np.ndarray]) -> list[np.ndarray]:
+        """`function` of the components and the places of each chunk of people."""
+        chunks = (slice(start, start + _CHUNK) for start in range(0, len(self.target), _CHUNK))
+        return list(
+            ordered_map(lambda own: function(self.components[:, own], own), chunks, default_threads())
+        )

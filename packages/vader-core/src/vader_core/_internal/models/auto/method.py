@@ -33,9 +33,9 @@ def fit_auto(job: Job, sizes: list[int], standardisation: Standardisation, setti
     facts["blend"] = dict(zip(BLENDED, scores.weights.tolist(), strict=True))
     log.info("Weights by validation: %s.", ", ".join(f"{k} {v:.2f}" for k, v in facts["blend"].items()))
     split = job.split.with_coefficients(scores.coefficients.numpy())
-    settings = replace(
-        settings, batch_size=settings.batch_size or round(automatic_batch(len(split.train)) / job.effort)
-    )
+    # Without pairs there is only the intercept to tune, and one step an epoch does that.
+    batch = automatic_batch(len(split.train)) / job.effort if len(model.attention.pairs) else len(split.train)
+    settings = replace(settings, batch_size=settings.batch_size or round(batch))
     trainer = AttentionTrainer(model, scores, job.data.dosages, split, settings, job.world)
     tables = {}
     if not settings.additive:

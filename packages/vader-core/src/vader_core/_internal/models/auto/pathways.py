@@ -1,14 +1,18 @@
 """The search for pathways: many are trained at once, under penalties that leave only those that help."""
 
-import numpy as np
-import torch
-from torch import Tensor
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from ...network.auto.pathways import rise
+import numpy as np
+
+from ...base.threads import default_threads
+from ...data.traits import Trait, sigmoid
 from .fit import Fit
 
 VARIANTS = 128
 _STEPS, _BATCH, _RATE = 2500, 2000, 0.1
+_SHARED = 1000  # a larger batch is worked on in halves, which two threads can take
+_HEIGHT_RATE, _LINEAR_RATE, _BETAS = 0.3, 0.03, (0.9, 0.99)  # the rates as shares of the weights'
 # Penalties, in units of log likelihood. The lasso lets a pathway gather its variants. From a quarter of the
 # way it gives way to Σ log(1 + |weight| / knee), which drops the weak ones and lets the threshold sharpen.
 _LASSO, _LOG, _KNEE, _HEIGHT, _LINEAR = 0.5, 2.5, 0.1, 5.0, 2.0
@@ -22,53 +26,73 @@ def find_pathways(
 
     `features` is (variants, people). `effects` are theirs in `fit`, which pathways may take over.
     """
-
-    def random(*shape: int) -> Tensor:
-        return torch.from_numpy(fit.rng.standard_normal(shape, np.float32))
-
-    trait = fit.people.trait
-    inputs, linear, scores, labels = (
-        torch.tensor(x, dtype=torch.float32)
-        for x in (features, effects, fit.scores + trait.baseline(fit.scores), fit.people.labels)
-    )
-    people = len(labels)
-    error = (fit.precision * len(labels)) ** -0.5
+    trait, rng, people = fit.people.trait, fit.rng, len(fit.scores)
+    error, shape = (fit.precision * people) ** -0.5, (count, len(features))
     # Variants of one pathway have additive effects in the direction of their weights.
-    weight = random(count, len(inputs)).abs() * linear * (random(count, len(inputs)) > 0.25)
-    weight, bias = 2 * torch.nn.functional.normalize(weight), 2 * random(count)
-    height = torch.zeros(count)
-    level = torch.zeros(())
-    rest = scores - linear @ inputs
-    groups = [([weight, bias], 1.0), ([height, level], 0.3), ([linear], 0.03)]
-    optimiser = torch.optim.Adam(
-        [{"params": [x.requires_grad_() for x in group]} for group, _ in groups],
-        betas=(0.9, 0.99),
-        fused=True,
+    start = (
+        abs(rng.standard_normal(shape, np.float32))
+        * effects
+        * (rng.standard_normal(shape, np.float32) > 0.25)
     )
-    order = torch.from_numpy(fit.rng.permutation(people)).tensor_split(-(-people // _BATCH))
-    batches = [(inputs[:, batch], labels[batch], rest[batch]) for batch in order]
-    for step in range(steps := round(effort * _STEPS)):
-        done, (x, y, offset) = step / steps, batches[step % len(batches)]
-        for group, (_, share) in zip(optimiser.param_groups, groups, strict=True):
-            group["lr"] = _RATE * share * min(1, 2 * (1 - done))
-        late = min(max(4 * done - 1, 0), 1)
-        penalty = (1 - late) * _LASSO * weight.abs().sum() + late * _LOG * (
-            weight.abs() / _KNEE
-        ).log1p().sum()
-        penalty += _HEIGHT * height.abs().sum() + _LINEAR * (linear.abs() / error).log1p().sum()
-        loss = trait.summed_loss(y, offset + level + linear @ x + height @ rise(weight @ x, bias)) / len(y)
-        optimiser.zero_grad()
-        (loss * (fit.precision if trait.quantitative else 1) + penalty / people).backward()
-        optimiser.step()
-    weight = weight.detach()
-    bias = bias.detach()
-    height = height.detach()
-    weight *= weight.abs() > _LEAST_WEIGHT
-    bends = _bend(weight @ inputs, bias) * (height / error).square() > _LEAST_CHI_SQUARED
-    return torch.column_stack([weight, bias, height * bends]).numpy()
+    point, rates, means, squares = np.zeros((4, count + 1, len(features) + 2), np.float32)
+    weight, bias, height, linear, _ = _parts(point)
+    weight[:] = 2 * start / np.maximum(np.linalg.norm(start, axis=1, keepdims=True), 1e-12)
+    bias[:], linear[:] = 2 * rng.standard_normal(count, np.float32), effects
+    for own, share in zip(_parts(rates), [1, 1, _HEIGHT_RATE, _LINEAR_RATE, _HEIGHT_RATE], strict=True):
+        own[:] = _RATE * share
+    rest = fit.scores + trait.baseline(fit.scores) - effects @ features
+    table = np.vstack([features, np.ones(people), rest, fit.people.labels], dtype=np.float32)
+    batches = np.array_split(rng.permutation(people), -(-people // _BATCH))
+    parts = [[table.take(own, axis=1) for own in np.array_split(b, 1 + (len(b) > _SHARED))] for b in batches]
+    noise = 1 / float(fit.precision) if trait.quantitative else 1.0
+    with ThreadPoolExecutor(1) as pool:
+        share_out = pool.map if default_threads() > 1 else map
+        for step in range(steps := round(effort * _STEPS)):
+            (mine, *others), done = parts[step % len(parts)], step / steps
+            theirs = share_out(partial(_loss_slopes, point, trait), others)
+            slopes = sum(theirs, _loss_slopes(point, trait, mine)) / (noise * len(batches[step % len(parts)]))
+            slopes += _penalty_slopes(point, min(max(4 * done - 1, 0), 1), float(error)) / people
+            means += (1 - _BETAS[0]) * (slopes - means)  # Adam
+            squares += (1 - _BETAS[1]) * (slopes**2 - squares)
+            first, second = (1 - beta ** (step + 1) for beta in _BETAS)
+            point -= min(1, 2 * (1 - done)) / first * rates * means / (np.sqrt(squares / second) + 1e-8)
+    weight *= abs(weight) > _LEAST_WEIGHT
+    bends = _bend(weight @ features, bias) * (height / error) ** 2 > _LEAST_CHI_SQUARED
+    return np.column_stack([weight, bias, height * bends])
 
 
-def _bend(burden: Tensor, bias: Tensor) -> Tensor:
+def _parts(point: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The pathways' weights, biases and heights, and in the last row the linear effects and the level."""
+    return point[:-1, :-2], point[:-1, -2], point[:-1, -1], point[-1, :-2], point[-1, -2:-1]
+
+
+def _loss_slopes(point: np.ndarray, trait: Trait, batch: np.ndarray) -> np.ndarray:
+    """Of the summed loss. The rows of `batch` are the features, 1, the offset and the labels."""
+    (_, bias, height, _, _), inputs, (offset, labels) = _parts(point), batch[:-2], batch[-2:]
+    # σ(x) is (1 + tanh(x / 2)) / 2, which is quicker.
+    halves = point[:, :-1] / 2 @ inputs
+    curves, at_mean = np.tanh(halves[:-1], out=halves[:-1]), np.tanh(bias / 2)
+    errors = trait.slopes(labels, offset + 2 * halves[-1] + (height @ curves - height @ at_mean) / 2)
+    slopes = np.zeros_like(point)
+    slopes[:-1, -1] = (curves @ errors - at_mean * errors.sum()) / 2
+    np.subtract(1, np.square(curves, out=curves), out=curves)
+    curves *= errors
+    halves[-1] = errors
+    slopes[:, :-1] = halves @ inputs.T
+    slopes[:-1, -2] -= (1 - at_mean**2) * errors.sum()
+    slopes[:-1, :-1] *= height[:, None] / 4
+    return slopes
+
+
+def _penalty_slopes(point: np.ndarray, late: float, error: float) -> np.ndarray:
+    (weight, _, _, linear, _), slopes = _parts(abs(point)), np.zeros_like(point)
+    of_weight, _, of_height, of_linear, _ = _parts(slopes)
+    of_weight[:] = (1 - late) * _LASSO + late * _LOG / (_KNEE + weight)
+    of_height[:], of_linear[:] = _HEIGHT, _LINEAR / (error + linear)
+    return slopes * np.sign(point)
+
+
+def _bend(burden: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """The variance of each pathway's rise that a straight line in its burden leaves."""
-    x, y = (values - values.mean(1, keepdim=True) for values in (burden, rise(burden, bias)))
-    return y.square().mean(1) - (x * y).mean(1).square() / x.square().mean(1).clamp(min=1e-12)
+    x, y = (values - values.mean(1, keepdims=True) for values in (burden, sigmoid(burden + bias[:, None])))
+    return (y**2).mean(1) - (x * y).mean(1) ** 2 / np.maximum((x**2).mean(1), 1e-12)

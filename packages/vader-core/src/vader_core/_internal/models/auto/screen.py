@@ -14,6 +14,7 @@ _MOST_ADDED = 150  # from each family in each round
 _LEAST_Z, _BELOW_CHANCE = 2.0, 1.25  # the latter from the highest z that chance gives in a family
 _PAIR_WORK, _TRIPLE_WORK = 5e11, 2.5e11  # people × candidates
 _MOST_PAIRS, _MOST_IN_TRIPLES = 1 << 23, 400
+_STRIP, _MIDDLES = 256, 6  # rows of a triangle, and middles of triples, that are multiplied at once
 
 Tested = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # three factors and |z|, which broadcast
 
@@ -35,7 +36,7 @@ class Screen:
         """Every token with every other and with itself, unless both are covariates."""
         features = np.arange(2 * self.count, len(self.varies))
         genetic = ~np.isin(self.known.token(features), 1 + np.arange(self.known.n_covariates))
-        z = np.triu(self._z(padded(features[:, None]), features)) * (genetic | genetic[:, None])
+        z = np.triu(self._z(padded(features[:, None]), features, upper=True)) * (genetic | genetic[:, None])
         return features[:, None], features[None], np.array(ONE), z
 
     def pairs(self, ranked: np.ndarray, effort: float = 1.0) -> Tested:
@@ -44,7 +45,7 @@ class Screen:
         columns = np.r_[hubs[self.varies[hubs]], ranked]
         most = min(_PAIR_WORK / len(self.cohort), _MOST_PAIRS, len(columns) ** 2)
         rows = columns[: int(effort * most / len(columns)) + 1]
-        z = self._z(padded(rows[:, None]), columns)
+        z = self._z(padded(rows[:, None]), columns, upper=True)
         return rows[:, None], columns[None], np.array(ONE), np.triu(z, 1)
 
     def extensions(self, ranked: np.ndarray) -> Tested:
@@ -60,17 +61,26 @@ class Screen:
         ]  # among many, few triples are in reach
         ranked = ranked[: math.ceil(len(ranked) * effort ** (1 / 3))]
         # Each variant in turn is the middle one, between any before it and any after it.
-        middles = range(1, len(ranked) - 1)
-        sums = [self.cohort.zeros(2, middle, len(ranked) - middle - 1) for middle in middles]
+        # Several are taken at once, and multiplied into the shorter side.
+        count = len(ranked)
+        groups = [(start, min(start + _MIDDLES, count - 1)) for start in range(1, count - 1, _MIDDLES)]
+        sums = [
+            self.cohort.zeros(2, end - start, *sorted([end - 1, count - start - 1])) for start, end in groups
+        ]
         for places, features in self.cohort:
             chosen = features[self.cohort.tensor(ranked)]
             weights = chosen * self.cohort.tensor(self.residuals[places])
             for power in 0, 1:
-                for middle, total in zip(middles, sums, strict=True):
-                    total[power].addmm_(chosen[:middle] * weights[middle], chosen[middle + 1 :].T)
+                for (start, end), total in zip(groups, sums, strict=True):
+                    short, long = sorted([chosen[: end - 1], chosen[start + 1 :]], key=len)
+                    total[power].flatten(0, 1).addmm_(
+                        (weights[start:end, None] * short).flatten(0, 1), long.T
+                    )
                 chosen, weights = chosen.square(), weights.square()
-        for middle, total in zip(middles, sums, strict=True):
-            yield ranked[:middle, None], ranked[middle], ranked[None, middle + 1 :], self._ratio(total)
+        for (start, end), total in zip(groups, sums, strict=True):
+            for middle, z in enumerate(self._ratio(total), start):
+                own = (z if end <= count - start else z.T)[:middle, middle - start :]
+                yield ranked[:middle, None], ranked[middle], ranked[None, middle + 1 :], own
 
     def best(self, tests: list[Tested]) -> tuple[np.ndarray, np.ndarray]:
         """The factors of each family's best candidates, and how many candidates each family had."""
@@ -95,15 +105,20 @@ class Screen:
         chosen = np.column_stack(factors)[np.concatenate(kept)]
         return np.unique(-np.sort(-chosen), axis=0), sizes
 
-    def _z(self, parents: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """|z| of the product of each term of `parents` with each feature of `columns`."""
-        cohort = self.cohort
+    def _z(self, parents: np.ndarray, columns: np.ndarray, *, upper: bool = False) -> np.ndarray:
+        """|z| of the product of each term of `parents` with each feature of `columns`.
+
+        With `upper`, most of those below the diagonal are left at 0.
+        """
+        cohort, step = self.cohort, _STRIP if upper else len(parents)
         sums = cohort.zeros(2, len(parents), len(columns))
-        for places, features in cohort:
-            left = products(features, cohort.tensor(parents)) * cohort.tensor(self.residuals[places])
-            right = features[cohort.tensor(columns)].T
-            sums[0].addmm_(left, right)
-            sums[1].addmm_(left.square(), right.square())
+        for places, features in cohort if len(parents) else ():
+            left = products(features, cohort.tensor(parents)).mul_(cohort.tensor(self.residuals[places]))
+            right = features.index_select(0, cohort.tensor(columns))
+            for power in 0, 1:
+                left, right = (left.square_(), right.square_()) if power else (left, right)
+                for top in range(0, len(parents), step):
+                    sums[power, top : top + step, top:].addmm_(left[top : top + step], right[top:].T)
         return self._ratio(sums)
 
     def _ratio(self, sums: torch.Tensor) -> np.ndarray:

@@ -46,10 +46,10 @@ class Features(nn.Module):
 
 def products(features: Tensor, factors: Tensor) -> Tensor:
     """(terms, people), for `factors` (terms, ORDER)."""
-    values = features[factors[:, 0]]
+    values = features.index_select(0, factors[:, 0] % len(features))
     for column in factors.T[1:]:
         rows = (column != ONE).nonzero()[:, 0]
-        values[rows] *= features[column[rows]]
+        values.index_copy_(0, rows, values.index_select(0, rows) * features.index_select(0, column[rows]))
     return values
 
 
