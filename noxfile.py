@@ -94,7 +94,7 @@ def demo(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Race the peers. Needs plink1.9, plink2, bcftools and tabix."""
-    install(session, "bgen")
+    install(session, "bgen", "msprime")
     session.run("python", "-m", "bench", *session.posargs, env={"PYTHONPATH": "tools"})
 
 

@@ -20,4 +20,5 @@ SUITES = (
     "growth",
     "analysis",
     "genome",
+    "yardstick",
 )
