@@ -33,8 +33,9 @@ def run(folder: Path, repeats: int) -> Iterator[Result]:
     bed = called_bed(folder, N_WEIGHTS)
     yield (single := compare(bed, N_WEIGHTS, 1, repeats, 1))
     several = compare(bed, N_WEIGHTS, N_FILES, repeats, 2)
-    apart = f"A run for each file would take it {N_FILES} × {single.peer.seconds:.0f} s."
-    yield replace(several, note=f"plink2 takes them as one table, merged beforehand. {apart}")
+    apart = replace(single.peer, seconds=N_FILES * single.peer.seconds)
+    yield replace(several, peer=apart, note=f"plink2 takes one file a run: {N_FILES} times its time above")
+    yield replace(several, must_reach=None, note="plink2 gets them as one table, and the merge is not timed")
     yield compare(imputed_bgen(folder, IN_BGEN), IN_BGEN, 1, repeats, 3)
     yield compare(imputed_vcf(folder, IN_VCF), IN_VCF, 1, repeats, 3)
 
