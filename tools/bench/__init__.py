@@ -16,6 +16,7 @@ SUITES = (
     "kinship",
     "ldpred2",
     "scale",
+    "busy",
     "long_tables",
     "growth",
     "analysis",
