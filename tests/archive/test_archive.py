@@ -40,7 +40,7 @@ def test_a_run_is_a_template_and_gives_the_same_scores(path, tmp_path):
     version = path.parents[1]
     genoprep.patchify(version / "store", like=path, output=tmp_path / "new")
     assert np.array_equal(np.load(tmp_path / "new/dosages.npy"), np.load(version / "patches/dosages.npy"))
-    covariates = [version / "covariates.tsv"] if path.name == "auto-regression" else []
+    covariates = [version / "covariates.tsv"] if "covariates" in vader_core.load(path).manifest else []
     vader_core.predict(path, version / "patches", covariate_files=covariates, output=tmp_path / "found.tsv")
     assert_as_before(tmp_path / "found.tsv", version / f"expected/{path.name}.scores.tsv")
 
@@ -59,3 +59,13 @@ def test_a_run_gives_the_same_darth(path, tmp_path):
     version, run = path.parents[1], path.name.partition(".")[0]
     vader_core.darth(version / "runs" / run, version / "patches", output=tmp_path / "found.tsv")
     assert_as_before(tmp_path / "found.tsv", path)
+
+
+@each("burden")
+def test_a_run_keeps_its_burdens(path, tmp_path):
+    run, burden = path / "run", tmp_path / "burden.tsv"
+    genoprep.burden(path / "exomes.vcf", like=run, output=burden)
+    genoprep.patchify(path.with_name("store"), like=run, burden=burden, output=tmp_path / "new")
+    for patches in path / "patches", tmp_path / "new":
+        vader_core.predict(run, patches, output=tmp_path / "found.tsv", force=True)
+        assert_as_before(tmp_path / "found.tsv", path / "scores.tsv")
