@@ -39,4 +39,4 @@ def test_every_method_predicts_albinism(corpus, tmp_path, monkeypatch):
     assert table["note"].is_null().all()
     learned, summed = table[:6], table[6:]
     assert learned["auc"].min() > 0.95
-    assert summed["auc_low"].min() > 0.5
+    assert summed["auc"].min() > 0.9

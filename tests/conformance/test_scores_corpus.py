@@ -67,7 +67,8 @@ def test_the_prostate_score_is_the_sum_over_its_269_effect_alleles(corpus, tmp_p
     np.testing.assert_allclose(ours["score"], variants["effect_weight"].cast(float).to_numpy() @ counts)
 
 
-def test_ldpred2_predicts_in_related_mice(corpus, tmp_path):
+@pytest.mark.parametrize("plain", [False, True])
+def test_ldpred2_predicts_in_related_mice(corpus, tmp_path, plain):
     mice, store = corpus / "benchmarks/mouse_hs", tmp_path / "store"
     pheno = read_table(mice / "mouse_hs.pheno.tsv").select(
         "IID",
@@ -83,11 +84,12 @@ def test_ldpred2_predicts_in_related_mice(corpus, tmp_path):
         "split",
     ]
     run("genoprep", "convert", mice / "mouse_hs.bed", "-o", store)
-    run("genoprep", "gwas", store, *labels, "-o", tmp_path / "gwas.tsv")
+    run("genoprep", "gwas", store, *labels, *["--plain"] * plain, "-o", tmp_path / "gwas.tsv")
     labels += ["--sumstats", tmp_path / "gwas.tsv"]
     assert "whole chromosomes" in run(
         "vader_core", "baseline", "ldpred2", store, *labels, "-o", tmp_path / "run"
     )
     facts = json.loads((tmp_path / "run/manifest.json").read_text())
-    assert facts["chains_kept"] >= 20
+    # Relatives inflate the plain test, whose strong signals every chain then finds.
+    assert facts["chains_kept"] >= 20 if plain else facts["h2"] < 1
     assert facts["validation_auc"] > 0.7
