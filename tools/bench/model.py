@@ -65,7 +65,8 @@ class Inputs:
         return send(self.dosages[rows], self.device)
 
     def ours(self) -> Vader:
-        return read_network(self.weights, self.settings, self.sizes, self.standardisation).to(self.device)
+        network = read_network(self.weights, self.settings, self.sizes, self.standardisation, n_covariates=0)
+        return network.to(self.device)
 
     def plain(self) -> PlainVader:
         scale, settings = self.standardisation, self.settings
