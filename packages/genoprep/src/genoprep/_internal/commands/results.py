@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import IO
 
 import polars as pl
+from xopen import xopen
 
 from ..base.outputs import returns_tables
 from ..base.outputs.manifest import beside
 from ..base.outputs.scratch import scratch_folder
 from ..base.outputs.staging import staged
 from ..base.sources import StrPath
-from ..base.tables.compression import open_bytes
 from ..base.tables.frames import is_parquet
 from ..base.tables.spools import Spool
 from ..base.tables.text import write_tsv
@@ -82,7 +82,7 @@ class Output:
 
     def _append(self, rows: pl.DataFrame, path: Path, *, header: bool = True) -> None:
         if is_first := path not in self._handles:
-            self._handles[path] = self._stack.enter_context(open_bytes(path, "wb"))
+            self._handles[path] = self._stack.enter_context(xopen(path, "wb", threads=0))
         write_tsv(rows, text := io.BytesIO(), header=header and is_first)
         self._handles[path].write(text.getbuffer())
 

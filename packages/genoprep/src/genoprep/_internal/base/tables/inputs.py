@@ -15,7 +15,6 @@ import numpy as np
 
 from ..errors import InputError
 from ..sources import Frame, TableSource
-from .compression import open_bytes
 from .frames import as_file
 
 LONGEST_LINE = 2**26  # bytes: a header that names two million variants is shorter
@@ -43,8 +42,10 @@ def open_input(path: TableSource, *, binary: bool = False, any_length: bool = Fa
 
     So is a line past `LONGEST_LINE`, unless the caller sets a limit of its own with `any_length`.
     """
+    from xopen import xopen  # which loads every decompressor
+
     try:
-        with as_file(path) if isinstance(path, Frame) else open_bytes(path, "rb") as source:
+        with as_file(path) if isinstance(path, Frame) else xopen(path, "rb", threads=0) as source:
             handle = io.BufferedReader(_Lines(path, source, any_length=any_length), 2**16)
             start = handle.peek()
             for signature, kind in _ARCHIVES.items():
