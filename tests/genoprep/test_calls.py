@@ -9,7 +9,8 @@ import genoprep
 from genoprep._internal.compute import calls as module
 from genoprep._internal.compute.calls import Calls, Weights
 from genoprep._internal.genotypes.cohort import Cohort
-from genoprep._internal.genotypes.dosages import pack_plain
+from genoprep._internal.genotypes.dosages import gather_plain, pack_plain
+from genoprep._internal.genotypes.extract import ScratchDosages
 from genoprep._internal.genotypes.readers.plink import bed
 from genoprep._internal.population.association import associate
 from genoprep._internal.population.regression import Design, LinearModel
@@ -97,8 +98,27 @@ def test_a_cohort_gives_the_same_variants_and_dosages_as_calls(tmp_path, monkeyp
     assert_frame_equal(*tables)
     np.testing.assert_array_equal(*(np.vstack([b.dosages for b in blocks]) for blocks in (packed, plain)))
     stored = pack_plain(np.vstack([block.dosages for block in plain]))[0]
-    np.testing.assert_array_equal(Cohort(given).extract(None, tmp_path / "all.npy").dosages, stored)
+    np.testing.assert_array_equal(Cohort(given).extract(None, tmp_path).dosages.mapped(), stored)
     np.testing.assert_array_equal(
         np.vstack([sample_calls(block.dosages) for block in Cohort(given).blocks(packed=True, calls=True)]),
         sample_calls(stored),
     )
+
+
+@pytest.mark.parametrize("kinds", ["c", "b", "cbcc", "bbcb"])
+@pytest.mark.parametrize("n_people", [1, 37, 130])
+def test_scratch_dosages_read_as_the_bytes_of_their_blocks(tmp_path, kinds, n_people):
+    rng, scratch, stored = np.random.default_rng(n_people), ScratchDosages(n_people, tmp_path), []
+    for kind in kinds:
+        values = [0, 1, 2, np.nan] + [0.3, 1.6] * (kind == "b")
+        dosages = rng.choice(values, (rng.integers(1, 90), n_people)).astype(np.float32)
+        stored.append(pack_plain(dosages)[0])
+        scratch.append(pack(dosages) if kind == "c" else stored[-1])
+        np.testing.assert_array_equal(scratch[len(scratch) - 1], stored[-1][-1])
+    stored = np.vstack(stored)
+    np.testing.assert_array_equal(scratch.mapped(), stored)
+    rows, swap = rng.integers(-1, len(stored), 200), rng.random(200) < 0.5
+    np.testing.assert_array_equal(scratch[rows.clip(0)], stored[rows.clip(0)])
+    for people in slice(None), slice(n_people // 3, n_people - 2), slice(n_people // 2, n_people + 50):
+        expected = gather_plain(stored, rows, swap, people)
+        np.testing.assert_array_equal(scratch.gather(rows, swap, people), expected)

@@ -153,12 +153,12 @@ def test_the_fast_bed_path_equals_bed_reader(tmp_path, monkeypatch, people, gap,
 
 def test_packed_calls_are_extracted_as_dosages_are(tmp_path, monkeypatch):
     path = random_sample(3, variants=50, people=37, missing=0.2).write(tmp_path / "a.bed")
-    plain = Cohort(path).extract(None, tmp_path / "plain.npy")
+    plain = Cohort(path).extract(None, tmp_path)
     monkeypatch.setattr(bed, "_LARGE", 0)
     monkeypatch.setattr(dosages, "_SMALL", 200)
-    packed = Cohort(path).extract(None, tmp_path / "packed.npy")
+    packed = Cohort(path).extract(None, tmp_path)
     assert packed.variants.equals(plain.variants)
-    np.testing.assert_array_equal(packed.dosages, plain.dosages)
+    np.testing.assert_array_equal(packed.dosages.mapped(), plain.dosages.mapped())
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from ..genome.outcomes import KEPT, count_outcomes, report
 from ..genome.tables import IS_USABLE, mask
 from ..genome.variants import IDENTITY, IS_SYMBOLIC
 from ..genotypes.cohort import Cohort
-from ..genotypes.dosages import gather, swap_alleles
+from ..genotypes.dosages import swap_alleles
 from ..genotypes.overlaps import IS_BLOCK
 from ..genotypes.quality import DUPLICATE
 from ..genotypes.readers.base import Block
@@ -177,8 +177,7 @@ class _Tally:
         )
         for part in trimmed(matched).iter_slices(max(1, _PART_CELLS // self._copies.shape[1])):
             rows = part.select(pl.when(col("status").is_null()).then(col("row").cast(pl.Int64)).fill_null(-1))
-            dosages = gather(
-                found.dosages,
+            dosages = found.dosages.gather(
                 rows.to_series().to_numpy(),
                 ~part["swap"].fill_null(False).to_numpy(),
                 slice(None),

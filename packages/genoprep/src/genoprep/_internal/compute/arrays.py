@@ -1,16 +1,18 @@
-"""`.npy` files written row by row."""
+"""Arrays written row by row, with plain writes: through a memory map, a full disk would kill the process."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import mkstemp
 from typing import IO
 
 import numpy as np
 
 
 class RowWriter:
-    """Appends rows with plain writes: through a memory map, a full disk would kill the process."""
+    """Appends to an `.npy` file."""
 
     def __init__(self, handle: IO[bytes], width: int, dtype: np.dtype | type) -> None:
         self._handle = handle
@@ -28,6 +30,21 @@ class RowWriter:
         if hasattr(os, "posix_fadvise"):
             os.posix_fadvise(self._handle.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
+    @contextmanager
+    def flushing(self) -> Iterator[Callable[[], None]]:
+        """A function that has a thread put the rows so far on disk. They stay in the page cache."""
+        with ThreadPoolExecutor(1) as thread:
+            flushed: Future[object] = thread.submit(bool)
+
+            def flush() -> None:
+                nonlocal flushed
+                if flushed.done():
+                    flushed.result()
+                    flushed = thread.submit(os.fsync, self._handle.fileno())
+
+            yield flush
+            flushed.result()
+
     def write_header(self) -> None:
         """numpy pads the header so that the number of rows can grow in place."""
         header = {"descr": self._dtype.str, "fortran_order": False, "shape": (self.n_rows, self._width)}
@@ -44,14 +61,25 @@ def write_rows(path: Path, width: int, dtype: np.dtype | type = np.uint8) -> Ite
         writer.write_header()
 
 
-@contextmanager
-def append_rows(path: Path) -> Iterator[RowWriter]:
-    """Go on writing a file that `write_rows` made."""
-    with path.open("r+b") as handle:
-        np.lib.format.read_magic(handle)
-        (n_rows, width), _, dtype = np.lib.format.read_array_header_1_0(handle)
-        handle.seek(0, os.SEEK_END)
-        writer = RowWriter(handle, width, dtype)
-        writer.n_rows = n_rows
-        yield writer
-        writer.write_header()
+class ScratchRows:
+    """Rows that are written to a file in `scratch` as they come, and mapped when they are read."""
+
+    def __init__(self, scratch: Path | None, width: int, dtype: type) -> None:
+        self._scratch, self._path = scratch, ""
+        self._array: np.ndarray = np.empty((0, width), dtype)
+        self.count = 0
+
+    def append(self, rows: np.ndarray) -> None:
+        if not len(rows):
+            return
+        if not self._path:
+            handle, self._path = mkstemp(dir=self._scratch)
+            os.close(handle)
+        with Path(self._path).open("ab") as file:
+            file.write(np.ascontiguousarray(rows, self._array.dtype).data)
+        self.count += len(rows)
+
+    def array(self) -> np.ndarray:
+        if len(old := self._array) < self.count:
+            self._array = np.asarray(np.memmap(self._path, old.dtype, "r", shape=(self.count, old.shape[1])))
+        return self._array

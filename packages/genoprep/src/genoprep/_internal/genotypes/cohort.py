@@ -17,16 +17,16 @@ from ..base.errors import InputError, UserError, examples
 from ..base.loci import build_name
 from ..base.progress import progress
 from ..base.sources import StrPath, as_source
-from ..base.stored import SCALE, map_array
+from ..base.stored import SCALE
 from ..base.threads import default_threads, ordered_map
-from ..compute.arrays import write_rows
 from ..genome.builds import outside_par
 from ..genome.outcomes import count_outcomes
 from ..genome.sites import Sites
 from ..genome.tables import add_problems, with_problem
 from ..genome.variants import HUMAN_CODES, is_human, name_chromosomes, other_af, variant_name
 from .counts import on_sex_chromosomes
-from .dosages import as_stored, pack, swap_alleles
+from .dosages import pack, swap_alleles
+from .extract import Extract, ScratchDosages
 from .files import GenotypeFiles, GenotypesLike
 from .joining.windows import join, sources_to_join
 from .overlaps import IS_BLOCK
@@ -221,16 +221,14 @@ class Cohort:
         for batch in _batches(source.blocks(self.before_lifting(sites), self.threads), packed=True):
             yield from self._finish(batch)
 
-    def extract(self, sites: Sites | None, path: Path) -> Block:
-        """All variants at `sites`, in one pass. The packed dosages are mapped from a new file at `path`."""
+    def extract(self, sites: Sites | None, scratch: Path) -> Extract:
+        """All variants at `sites`, in one pass."""
         tables = [self._describe(BLOCK_SCHEMA.to_frame(), np.empty((0, 4), np.int64))]
-        with write_rows(path, len(self.samples)) as writer:
-            for block in self.blocks(sites, packed=True, calls=True):
-                tables.append(block.variants)
-                for rows in as_stored(block.dosages):
-                    writer.append(rows)
-        dosages = map_array(path)
-        return Block(mark_shared_sites(pl.concat(tables, rechunk=True), lambda row: dosages[row]), dosages)
+        dosages = ScratchDosages(len(self.samples), scratch)
+        for block in self.blocks(sites, packed=True, calls=True):
+            tables.append(block.variants)
+            dosages.append(block.dosages)
+        return Extract(mark_shared_sites(pl.concat(tables, rechunk=True), lambda row: dosages[row]), dosages)
 
     def described(self, block: Block) -> pl.DataFrame:
         """The table of `block`, whose variants are already in place, with statistics and names."""

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..base.threads import ordered_map
+from ..compute.calls import Calls
 from ..genome.sites import Sites
 from .cohort import Cohort
 from .lone import is_lone
@@ -78,8 +79,7 @@ def _read_dosages(reader: BgenReader, people: np.ndarray, rows: pl.DataFrame) ->
 def _read_calls(reader: BedReader, people: np.ndarray | None, rows: pl.DataFrame) -> Fetched:
     if people is None:
         return rows, reader.read_packed(rows["record"].to_numpy())
-    from .dosage_kernels import take_people
-
     step = max(1, 4 * _BLOCK_BYTES // len(reader.samples))
-    parts = (reader.read_packed(part["record"].to_numpy()) for part in rows.iter_slices(step))
-    return rows, np.concatenate([take_people(part, people) for part in parts])
+    parts = (reader.read_people(part["record"].to_numpy(), people.clip(0)) for part in rows.iter_slices(step))
+    words, absent = np.concatenate([part.words for part in parts]), Calls.pack(people[None] < 0).words
+    return rows, (words & ~(absent << 1) | absent).view(np.uint8)  # in a .bed file, 1 is no call

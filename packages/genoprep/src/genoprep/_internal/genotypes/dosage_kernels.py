@@ -74,12 +74,11 @@ def gather_rows(packed: np.ndarray, rows: np.ndarray, swap: np.ndarray, first: i
 
 
 @kernel
-def take_people(packed: np.ndarray, people: np.ndarray) -> np.ndarray:
-    """The calls of `people`, four to a byte as in a .bed file. Those of a person -1 are missing."""
-    taken = np.zeros((len(packed), (len(people) + 3) // 4), np.uint8)
-    for row in range(len(packed)):
-        source, target = packed[row], taken[row]
-        for i, person in enumerate(people):
-            call = source[np.uint64(person >> 2)] >> 2 * (person & 3) & 3 if person >= 0 else 1
-            target[np.uint64(i >> 2)] |= call << 2 * (i & 3)
-    return taken
+def unpack_people(fours: np.ndarray, swap: np.ndarray, out: np.ndarray) -> None:
+    """Each row of `fours` has the codes of `Calls` of four people, and gives four rows of `out`."""
+    for person in range(len(out)):
+        source, target, shift = fours[person // 4], out[person], np.uint8(2 * (person % 4))
+        for j in range(len(source)):
+            code = np.uint8(source[j] >> shift & 3)
+            copies = np.uint8(2 - code) if swap[j] else code
+            target[j] = np.uint8(MISSING) if code == 3 else np.uint8(copies * SCALE)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Sums are taken over whole ten-thousandths, so they are exact and do not depend on the order of people.
 UNIT = 10_000
+STORED_CALLS = np.array([0, SCALE, 2 * SCALE, MISSING], np.uint8)  # for the codes of `Calls`
 _SMALL = 2**18
 
 
@@ -53,7 +54,7 @@ def as_stored(packed: "np.ndarray | Calls") -> Iterator[np.ndarray]:
         return
     step = _SMALL // (packed.n_people + 1) + 1
     for start in range(0, len(packed), step):
-        yield packed[start : start + step].unpack(np.array([0, SCALE, 2 * SCALE, MISSING], np.uint8))
+        yield packed[start : start + step].unpack(STORED_CALLS)
 
 
 def swap_alleles(dosages: np.ndarray) -> np.ndarray:
@@ -76,6 +77,17 @@ def gather(packed: np.ndarray, rows: np.ndarray, swap: np.ndarray, people: slice
     gathered = np.empty((stop - first, len(rows)), np.uint8)
     gather_rows(np.asarray(packed), rows.astype(np.int64), swap, first, gathered)
     return gathered
+
+
+def gather_calls(calls: "Calls", rows: np.ndarray, swap: np.ndarray, people: slice) -> np.ndarray:
+    """As `gather`. The calls of four people are moved as one byte, and unpacked after."""
+    from .dosage_kernels import unpack_people
+
+    first, stop, _ = people.indices(calls.n_people)
+    fours = gather(calls.words.view(np.uint8), rows, np.zeros_like(swap), slice(first // 4, -(-stop // 4)))
+    gathered = np.empty((4 * len(fours), len(rows)), np.uint8)
+    unpack_people(fours, swap.view(np.uint8), gathered)
+    return gathered[first % 4 :][: stop - first]
 
 
 def gather_plain(packed: np.ndarray, rows: np.ndarray, swap: np.ndarray, people: slice) -> np.ndarray:

@@ -5,13 +5,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ..base.stored import map_array
-from ..compute.arrays import append_rows
 from ..genome.sites import Sites
 from ..genome.tables import IS_USABLE, set_rows
 from ..genome.variants import IDENTITY, IS_INDEL, other_af, trim_alleles
 from ..genotypes.cohort import Cohort
 from ..genotypes.dosages import pack
+from ..genotypes.extract import Extract
 from ..genotypes.readers.base import Block
 from .alleles import AMBIGUOUS, Ambiguous, Evidence, match_alleles, with_defaults
 from .inference import Orienter
@@ -33,24 +32,22 @@ def find_with_dosages(
     ambiguous: Ambiguous,
     effects: bool = False,
     absent_as_ref: bool = False,
-) -> tuple[pl.DataFrame, Block]:
+) -> tuple[pl.DataFrame, Extract]:
     """`wanted` with the columns of `match_alleles`, and the records that its `row` counts.
 
     It takes one pass, and a second over the sites whose dosages follow from other records than their own.
     With `absent_as_ref`, a site that no record covers has two reference alleles.
     """
     wanted = locate(wanted, cohort)
-    path = scratch / f"found{sum(1 for _ in scratch.glob('found*'))}.npy"
-    found = cohort.extract(sites_of(wanted, cohort), path)
+    found = cohort.extract(sites_of(wanted, cohort), scratch)
     keys, matched, orienter = _match(wanted, found.variants, cohort, ambiguous, effects)
-    with append_rows(path) as writer:
 
-        def keep(new: Block) -> None:
-            writer.append(pack(new.dosages)[0])
+    def keep(new: Block) -> None:
+        found.dosages.append(pack(new.dosages)[0])
 
-        records = Records(found.variants, cohort, orienter, keep, absent_as_ref=absent_as_ref)
-        matched = records.correct(records.add_unlisted(keys, matched), found.dosages)
-    return wanted.drop(_MATCH, strict=False).hstack(matched), Block(records.table, map_array(path))
+    records = Records(found.variants, cohort, orienter, keep, absent_as_ref=absent_as_ref)
+    matched = records.correct(records.add_unlisted(keys, matched), found)
+    return wanted.drop(_MATCH, strict=False).hstack(matched), Extract(records.table, found.dosages)
 
 
 def find_listed(
@@ -99,7 +96,7 @@ def match_listed(
     records = Records(found, cohort, orienter, keep, absent_as_ref=absent_as_ref)
     matched = records.add_unlisted(keys, matched)
     if scratch is not None:
-        matched = records.correct_listed(matched, scratch / "doubtful.npy")
+        matched = records.correct_listed(matched, scratch)
     return wanted.drop(_MATCH, strict=False).hstack(matched), records.table
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from ..base.errors import UserError
 from ..base.loci import genome_order
 from ..effects import Effects, to_ssf
 from ..genotypes.cohort import Cohort
+from ..genotypes.extract import ScratchDosages
 from . import Ambiguous, check_match, find_listed, find_with_dosages
 from .effect_allele import check_effect_allele
 from .harmonization import adopt_orientation, as_wanted, drop_where, report_outcomes, start_outcomes
@@ -23,14 +23,14 @@ class Match:
     cohort: Cohort
     variants: pl.DataFrame
     records: pl.DataFrame
-    dosages: np.ndarray
+    dosages: ScratchDosages
 
 
 @dataclass(frozen=True)
 class Matcher:
     ambiguous: Ambiguous
     allow_absent_chromosomes: bool
-    scratch: Path | None = None  # for the dosages; without it, a match has those of nobody
+    scratch: Path | None = None  # for the dosages; without it, a match has none
 
     def find(self, wanted: pl.DataFrame, cohort: Cohort, source: object, *, effects: bool = False) -> Match:
         """Stop if the variants of `source` cannot be meant for this cohort."""
@@ -41,7 +41,7 @@ class Matcher:
             records, dosages = found.variants, found.dosages
         else:
             matched, records = find_listed(wanted, cohort, ambiguous=self.ambiguous, effects=effects)
-            dosages = np.empty((len(records), 0), np.uint8)
+            dosages = ScratchDosages(len(cohort.samples), None)
         check_match(matched, cohort, source, allow_absent_chromosomes=self.allow_absent_chromosomes)
         return Match(cohort, matched, records, dosages)
 

@@ -21,6 +21,7 @@ from ..genome.variants import (
     variant_name,
 )
 from ..genotypes.cohort import Cohort
+from ..genotypes.extract import Extract
 from ..genotypes.quality import FAILED_FILTER
 from ..genotypes.readers.base import Block
 from .alleles import drop_repeats
@@ -79,13 +80,13 @@ class Records:
         unlisted = pl.int_range(pl.len()).is_in(wanted["index"].implode())
         return self._rematched(keys, matched.with_columns(unlisted=unlisted), inferred)
 
-    def correct(self, matched: pl.DataFrame, dosages: np.ndarray) -> pl.DataFrame:
-        """`matched` with new rows for the found records (packed in `dosages`) that others change."""
-        rows = pl.int_range(len(dosages), eager=True)
-        return self._correct(matched, Block(self._found, dosages), rows, rows.is_in(_chosen(matched)))
+    def correct(self, matched: pl.DataFrame, found: Extract) -> pl.DataFrame:
+        """`matched` with new rows for the found records that others change."""
+        rows = pl.int_range(len(found.variants), eager=True)
+        return self._correct(matched, found, rows, rows.is_in(_chosen(matched)))
 
-    def correct_listed(self, matched: pl.DataFrame, path: Path) -> pl.DataFrame:
-        """As `correct`, for records that were found without dosages. Those in doubt are read to `path`."""
+    def correct_listed(self, matched: pl.DataFrame, scratch: Path) -> pl.DataFrame:
+        """As `correct`, for records that were found without dosages. Those in doubt are read."""
         listed = self._found.with_row_index("row")
         usable = listed.filter(IS_USABLE, col("info").is_null())
         may_change = pl.lit(True)
@@ -96,14 +97,14 @@ class Records:
         doubtful = listed.filter(may_change, col("row").is_in(_chosen(matched)))
         if doubtful.is_empty():
             return matched
-        found = self.cohort.extract(Sites.at(pl.concat([doubtful, trim_alleles(doubtful)])), path)
+        found = self.cohort.extract(Sites.at(pl.concat([doubtful, trim_alleles(doubtful)])), scratch)
         rows = found.variants["variant"].replace_strict(doubtful["variant"], doubtful["row"], default=None)
         return self._correct(matched, found, rows, rows.is_not_null() & found.variants["problem"].is_null())
 
     def _correct(
-        self, matched: pl.DataFrame, found: Block, rows: pl.Series, chosen: pl.Series
+        self, matched: pl.DataFrame, found: Extract, rows: pl.Series, chosen: pl.Series
     ) -> pl.DataFrame:
-        """Correct the `chosen` of the packed records `found`, which have these `rows` in the table.
+        """Correct the `chosen` of the records `found`, which have these `rows` in the table.
 
         Somebody carries the allele in an MNP, is within a reference block, has one chromosome left beside a
         deletion or, with `absent_as_ref`, has a file without the record.

@@ -121,7 +121,10 @@ class Pca:
             if reference:
                 swap = variants["swap"].to_numpy()
                 other = replace(
-                    own, dosages=found.dosages, rows=variants["row"].to_numpy(), af=abs(swap - own.af)
+                    own,
+                    dosages=found.dosages.mapped(),
+                    rows=variants["row"].to_numpy(),
+                    af=abs(swap - own.af),
                 )
                 signs = np.where(swap, -1, 1)
                 scores, coverage, unexplained = project(other, signs[:, None] * components.loadings)

@@ -17,7 +17,7 @@ from ..matching import AMBIGUOUS, as_listed, explain_low_match
 from ..matching.chromosomes import check_chromosomes, chromosomes_of
 from ..matching.diagnosis import NOT_FOUND
 from ..selection.defaults import MIN_COVERAGE
-from .calls import Calls
+from .called import CalledChromosomes
 from .kinds import as_text
 from .records import HAS_SLOT, ScoreRecords
 from .shelf import Shelf
@@ -66,7 +66,7 @@ class Fitter:
         return self._shelved(own.score, matched, ["shared"], fault)
 
     def lacking_chromosomes(
-        self, fit: Fit, terms: pl.DataFrame, cohort: Cohort, calls: Calls, observed: np.ndarray
+        self, fit: Fit, terms: pl.DataFrame, cohort: Cohort, calls: CalledChromosomes, observed: np.ndarray
     ) -> pl.Series:
         """A note for each person who has no call on one. Stops where that is everyone."""
         sought = terms["chrom", "share", "slot", "status"].filter(HAS_SLOT | (col("status") == "absent"))

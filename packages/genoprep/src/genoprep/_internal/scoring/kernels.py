@@ -1,6 +1,7 @@
 """Compiled forms of `Sums._add_plainly`, for float dosages and for packed calls.
 
-Each works on the people `first` to `stop`, and `first` is a multiple of four.
+Each works on the people `first` to `stop`, and `first` is a multiple of four. `compute.calls` multiplies in
+single precision, which is too coarse for a score that must not depend on the other people of a file.
 """
 
 from typing import Any

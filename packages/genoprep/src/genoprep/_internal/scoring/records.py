@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
-from ..base.stored import map_array
-from ..compute.arrays import append_rows, write_rows
+from ..compute.arrays import ScratchRows
 from ..effects.terms import BY_COPIES
 from ..genome.sites import Sites, last_positions, shares_site
 from ..genome.tables import IS_USABLE
@@ -79,9 +78,7 @@ class ScoreRecords:
         self._listed = _with_sites(listed.with_columns(slot=pl.int_range(pl.len())), cohort)
         self._records = self._listed  # and after them the inferred ones
         self._first_inferred = self.n_slots = len(listed) + self._listed["site"].drop_nulls().n_unique()
-        self._inferred = scratch / "inferred.npy"
-        with write_rows(self._inferred, len(cohort.samples), np.float32):
-            pass
+        self._inferred = ScratchRows(scratch, len(cohort.samples), np.float32)
         self._problems: dict[int, str] = {}
         self._rejected: dict[int, str] = {}  # on decoding, though a duplicate may yet serve
 
@@ -130,7 +127,7 @@ class ScoreRecords:
         for rows in self._read(to_read, sites):
             for each in (rows, *totals.add(rows)):
                 yield from self._usable(each, waiting)
-        inferred, step = map_array(self._inferred, np.float32), block_rows(len(self.cohort.samples))
+        inferred, step = self._inferred.array(), block_rows(len(self.cohort.samples))
         for start in range(0, len(inferred), step):
             dosages = np.array(inferred[start : start + step])
             yield from self._usable(
@@ -178,8 +175,7 @@ class ScoreRecords:
         return matched.with_columns(row).hstack(own)
 
     def _keep(self, block: Block) -> None:
-        with append_rows(self._inferred) as writer:
-            writer.append(block.dosages)
+        self._inferred.append(block.dosages)
         self.n_slots += len(block.dosages)
 
     def _usable(self, rows: Rows, waiting: np.ndarray) -> Iterator[Rows]:

@@ -14,7 +14,7 @@ from ..effects.terms import BY_COPIES, expected_weight, variance_shares
 from ..genome.outcomes import KEPT, report
 from ..genotypes.cohort import Cohort
 from ..matching import check_builds
-from .calls import Calls
+from .called import CalledChromosomes
 from .fit import LINE, Fit, Fitter, stop_unless_any
 from .records import HAS_SLOT, Matching, ScoreRecords
 from .sums import Sums, Terms
@@ -67,7 +67,7 @@ class Scorer:
             min(self.cohort.threads, len(usable), MOST_AT_ONCE),
         )
         sums = Sums(summed, records.n_slots, n_people, len(parts))
-        calls = Calls(records.chromosomes(), n_people)
+        calls = CalledChromosomes(records.chromosomes(), n_people)
         blocks = records.stream(sums.wanted, packed=sums.is_compiled)
         sums.add_all(map(calls.note, blocks), self.cohort.threads)
         ancestries = panel.ancestries if panel else None

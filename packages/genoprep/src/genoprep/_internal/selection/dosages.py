@@ -148,7 +148,7 @@ class DosageTable:
 
 def tabulate(cohort: Cohort, selection: Selection, scratch: Path) -> DosageTable:
     """The selected variants, under the cohort's names. Raw data has no REF, so there the list names it."""
-    tables = [cohort.extract(Sites({}), scratch / "none.npy").variants]
+    tables = [cohort.extract(Sites({}), scratch).variants]
     with write_rows(scratch / "units.npy", len(cohort.samples), np.uint16) as writer:
         for block in selection.blocks(cohort, packed=False):
             if cohort.has_raw_data and not cohort.reference and selection.matches is not None:

@@ -59,10 +59,10 @@ def clump_in_panel(variants: pl.DataFrame, rows: pl.Series, match: Match, clumpi
     usable = variants.with_columns(row=rows).filter(col("status").is_null(), col("row").is_not_null())
     if usable.is_empty():
         raise UserError(f"No variant is left to clump in {panel.name}.")
-    own = usable["row"].to_numpy()
+    own, dosages = usable["row"].to_numpy(), match.dosages.mapped()
     leads = find_clumps(
         usable,
-        match.dosages,
+        dosages,
         r2=clumping.r2,
         kb=clumping.kb,
         rows=own,
@@ -71,7 +71,7 @@ def clump_in_panel(variants: pl.DataFrame, rows: pl.Series, match: Match, clumpi
         threads=panel.threads,
     )
     ld = (
-        pl.when(pl.Series(is_monomorphic(match.dosages)[own]))
+        pl.when(pl.Series(is_monomorphic(dosages)[own]))
         .then(pl.lit("monomorphic"))
         .otherwise(pl.lit("known"))
     )

@@ -22,7 +22,7 @@ from ..compute.arrays import write_rows
 from ..effects import STATISTICS
 from ..genome.variants import parse_variant
 from ..genotypes.cohort import Cohort
-from ..genotypes.dosages import gather
+from ..genotypes.extract import ScratchDosages
 from .defaults import MIN_COVERAGE
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ class PatchSet:
     variants: (
         pl.DataFrame
     )  # each column's `patch`, its `row` in `dosages` (null if absent), whether to `swap`
-    dosages: np.ndarray  # stored, variants × people
+    dosages: ScratchDosages
     outcomes: Iterable[pl.DataFrame]  # in parts
     window_bp: int
     build: str | None
@@ -151,7 +151,7 @@ class PatchSet:
         places = np.flatnonzero(are_burdens(self.variants)) if self.burdens else np.empty(0, np.intp)
 
         def transpose(people: slice) -> tuple[np.ndarray, np.ndarray]:
-            chunk = gather(self.dosages, rows, swap, people)
+            chunk = self.dosages.gather(rows, swap, people)
             missing = np.full(len(chunk), -len(places))
             if chunk.max() == MISSING:
                 missing += np.bitwise_count(np.packbits(chunk == MISSING, axis=1)).sum(axis=1, dtype=int)
@@ -170,10 +170,12 @@ class PatchSet:
         coverages = []
         with (
             write_rows(path, len(rows)) as writer,
+            writer.flushing() as flush,
             progress("Writing patches", total=n_people, unit="people") as bar,
         ):
             for chunk, coverage in ordered_map(transpose, chunks, self.cohort.threads):
                 writer.append(chunk)
+                flush()
                 coverages.append(coverage)
                 bar.update(len(chunk))
         return np.concatenate(coverages)

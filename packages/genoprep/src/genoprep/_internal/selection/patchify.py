@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from ..base.burdens import IS_BURDEN, Burdens
@@ -15,6 +14,7 @@ from ..effects import STATISTICS
 from ..genome.outcomes import KEPT, report
 from ..genome.variants import IDENTITY, parse_variant, variant_name
 from ..genotypes.cohort import Cohort
+from ..genotypes.extract import ScratchDosages
 from ..genotypes.quality import DUPLICATE
 from ..matching import (
     Ambiguous,
@@ -93,7 +93,7 @@ class PatchBuilder:
         )
         return _with_burdens(patches, burdens, wanted) if burdens else patches
 
-    def _find(self, request: Request, *, rename: bool) -> tuple[pl.DataFrame, np.ndarray]:
+    def _find(self, request: Request, *, rename: bool) -> tuple[pl.DataFrame, ScratchDosages]:
         """The variants `with_records`, and the records' dosages. Stops if too few are there."""
         cohort, source, effects, sparse = self.cohort, request.source, request.effects, self.absent_as_ref
         matched, found = find_with_dosages(

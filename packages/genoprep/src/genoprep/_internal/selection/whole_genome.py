@@ -17,6 +17,7 @@ from ..genome.outcomes import KEPT, count_outcomes, report
 from ..genome.tables import set_rows
 from ..genome.variants import IDENTITY
 from ..genotypes.cohort import Cohort
+from ..genotypes.extract import ScratchDosages
 from ..genotypes.quality import report_info_sources
 from ..matching import find_with_dosages, flag_frequencies
 from ..matching.harmonization import drop_where
@@ -42,7 +43,7 @@ class WholeGenome:
     surveys: Sequence[Survey]
     candidates: pl.DataFrame  # as `Candidates` has them; those in the set have no `status`
     variants: list[pl.DataFrame]  # for each cohort, the set's variants `with_records`
-    dosages: list[np.ndarray]
+    dosages: list[ScratchDosages]
     effect_outcomes: Counter[str]  # what became of the rows of the GWAS
     r2: float | None  # the limit that thinning came to
     gwas_people: pl.DataFrame | None

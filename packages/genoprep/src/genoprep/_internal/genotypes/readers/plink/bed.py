@@ -97,12 +97,16 @@ class BedReader(Fileset):
                     yield partial(self._block, self._calls, rows, people, male)
 
     def _calls(self, rows: pl.DataFrame, people: np.ndarray) -> "Calls":
+        return self.read_people(rows["record"].to_numpy(), people).recode(np.array([2, 3, 1, 0]))
+
+    def read_people(self, records: np.ndarray, people: np.ndarray) -> "Calls":
+        """With the file's own codes."""
         from ....compute.calls import Calls
 
-        packed = self.read_packed(rows["record"].to_numpy().astype(np.intp))
+        packed = self.read_packed(records.astype(np.intp))
         if self._width % 8:
             packed = np.pad(packed, ((0, 0), (0, -self._width % 8)))
-        return Calls(packed.view("<i8"), len(self.samples)).of_people(people).recode(np.array([2, 3, 1, 0]))
+        return Calls(packed.view("<i8"), len(self.samples)).of_people(people)
 
     def _dosages(self, rows: pl.DataFrame, people: np.ndarray) -> np.ndarray:
         records = rows["record"].to_numpy().astype(np.intp)

@@ -9,7 +9,7 @@ from .records import Rows
 _FIRST_ROWS = 4  # of a block, which mostly settle everyone
 
 
-class Calls:
+class CalledChromosomes:
     """At the slots that come. `slots` has each one's `chrom`."""
 
     def __init__(self, slots: pl.DataFrame, n_people: int) -> None:
