@@ -12,7 +12,7 @@ from sklearn.preprocessing import scale
 
 from patch_sets import linked_dosages
 from vader_core._internal.base.stored import MISSING
-from vader_core._internal.data.dosages import Labelled, Standardisation
+from vader_core._internal.data.dosages import Labelled, Standardisation, VariantMajor, blocks
 from vader_core._internal.data.onset import Onset
 from vader_core._internal.data.traits import Trait, sigmoid
 from vader_core._internal.models.auto import blend
@@ -23,7 +23,6 @@ from vader_core._internal.models.auto.families import Family, KnownEffects
 from vader_core._internal.models.auto.sampler import Prior, sample
 from vader_core._internal.models.auto.screen import Screen
 from vader_core._internal.models.auto.start import scale_features, start_network
-from vader_core._internal.models.passes import standardise
 from vader_core._internal.models.posterior.blocks import make_design
 from vader_core._internal.models.posterior.fit import Posterior
 from vader_core._internal.models.posterior.packed import pack
@@ -103,12 +102,20 @@ def test_a_cohorts_tokens_are_the_networks():
         assert np.allclose(tokens[:, 0], model.standardise(filled).numpy() @ effects, atol=1e-4)
 
 
-def test_the_compiled_standardisation_is_the_plain_one():
+@pytest.mark.parametrize("least", [0, 2**30], ids=["compiled", "plain"])
+def test_the_passes_over_dosages_give_what_numpy_does(monkeypatch, least):
     rng = np.random.default_rng(0)
     dosages, rows = rng.integers(0, 256, (1400, 2100), np.uint8), rng.permutation(1400)[:1200]
     dosages[:, :2] = 254, MISSING
-    fast, plain = standardise(dosages, rows), Standardisation.fit(dosages, rows)
-    assert (fast.mean == plain.mean).all() and (fast.sd == plain.sd).all()
+    columns, records = rng.integers(2100, size=300), rng.integers(-1, 2100, 300)
+    monkeypatch.setattr("vader_core._internal.data.dosages._SMALL", least)
+    found, values = Standardisation.fit(dosages, rows), np.ma.masked_equal(dosages[rows], MISSING) / 127
+    assert np.allclose(found.mean, values.mean(axis=0).filled(0))
+    assert np.allclose(found.sd, values.std(axis=0).filled(0)) and not found.sd[:2].any()
+    assert (np.vstack([*blocks(dosages, rows, columns)]) == dosages[rows][:, columns]).all()
+    for by_variant in dosages.T, dosages.T.copy():
+        expected = np.where(records < 0, MISSING, dosages[rows][:, records])
+        assert (VariantMajor(by_variant, records)[rows] == expected).all()
 
 
 def test_a_dominance_deviation_is_what_the_dosage_leaves_of_heterozygosity():

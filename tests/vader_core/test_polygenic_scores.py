@@ -13,8 +13,8 @@ from patch_sets import flags, write_patch_set
 from peers import peer
 from stores import read_table, write_store, write_study, write_table
 from vader_core import UserError
+from vader_core._internal.base.jit import kernel
 from vader_core._internal.cli import main
-from vader_core._internal.models.jit import kernel
 
 col = pl.col
 

@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 import polars as pl
 import pytest
+import scipy.stats
 import torch
 from scipy.stats import multivariate_normal, norm
 
@@ -17,7 +18,7 @@ from vader_core._internal.base.stored import MISSING
 from vader_core._internal.data.dosages import Labelled, Standardisation
 from vader_core._internal.data.traits import Trait
 from vader_core._internal.models import scratch
-from vader_core._internal.models.posterior import gibbs
+from vader_core._internal.models.posterior import draws, gibbs
 from vader_core._internal.models.posterior.blocks import Blocks, make_design
 from vader_core._internal.models.posterior.fit import fit_posteriors
 from vader_core._internal.models.posterior.gwas import Evidence, Gwas, weigh
@@ -291,3 +292,10 @@ def test_impossible_errors_leave_their_variants_to_the_training_people(caplog):
     gwas = Gwas.read(table, np.full(4, 0.5))
     assert np.allclose(gwas.z, [np.nan, np.nan, np.nan, 2], equal_nan=True)
     assert np.isfinite(gwas.precision).all() and "above 1,000" in caplog.text
+
+
+def test_a_kernel_draws_the_generators_own_uniform_numbers_and_normal_ones():
+    rng, twin = np.random.default_rng(0), np.random.default_rng(0)
+    source = draws.Source.of(rng)
+    assert [draws.uniform(source) for _ in range(5)] == twin.random(5).tolist()
+    assert scipy.stats.kstest([draws.normal(source) for _ in range(20_000)], "norm").pvalue > 0.01

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..base.stored import MISSING, SCALE, release
 from ..base.threads import default_threads, ordered_map
+from . import kernels
 from .traits import BINARY, Trait
 
 _BLOCK_BYTES = 1 << 22
-_SPARSE = 64  # where fewer than one column in so many is wanted, the others are not copied
+_SMALL = 1 << 24  # dosages, which do not repay a kernel
 
 T = TypeVar("T")
 
@@ -38,14 +39,24 @@ def _parts(dosages: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _read(dosages: np.ndarray, rows: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
-    if columns is None:
-        block = dosages[rows]
-    elif len(columns) * _SPARSE < dosages.shape[1]:
-        block = dosages[rows[:, None], columns]
-    else:
-        block = dosages[rows].take(columns, axis=1)
+    block = dosages[rows] if columns is None else _take(dosages, rows, columns)
     release(dosages)
     return block
+
+
+def _take(dosages: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    if dosages.size < _SMALL:
+        return dosages[rows[:, None], columns]
+    block = np.empty((len(rows), len(columns)), np.uint8)
+    kernels.take(dosages, rows.astype(np.intp), columns.astype(np.uint32), block)
+    return block
+
+
+def _moments(block: np.ndarray) -> np.ndarray:
+    """Each variant's count of dosages, their sum and that of their squares."""
+    called = block != MISSING
+    values = np.multiply(block, called, dtype=np.uint16)
+    return np.array([each.sum(axis=0, dtype=np.int64) for each in (called, values, np.square(values))])
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,7 @@ class VariantMajor:
 
     def __getitem__(self, people: Any) -> np.ndarray:
         people = np.arange(self.shape[0])[people]
-        block = self.array[self.records[None, :], people[:, None]]
+        block = _take(self.array.T, people, self.records.clip(0))
         block[:, self.records < 0] = MISSING
         return block
 
@@ -81,14 +92,17 @@ class Standardisation:
 
     @classmethod
     def fit(cls, dosages: np.ndarray, rows: np.ndarray) -> "Standardisation":
-        count, total, squares = np.zeros((3, dosages.shape[1]), np.int64)
-        for block in blocks(dosages, rows):
-            called = block != MISSING
-            values = np.multiply(block, called, dtype=np.uint16)
-            count += called.sum(axis=0)
-            total += values.sum(axis=0, dtype=np.int64)
-            squares += np.square(values).sum(axis=0, dtype=np.int64)
-        return cls.of_sums(count, total, squares)
+        def moments(people: np.ndarray) -> np.ndarray:
+            sums = np.zeros((3, dosages.shape[1]), np.int64)
+            for block in blocks(dosages, people):
+                if len(rows) * dosages.shape[1] < _SMALL:
+                    sums += _moments(block)
+                else:
+                    kernels.add_moments(np.ascontiguousarray(block), sums)
+            return sums
+
+        threads = default_threads()
+        return cls.of_sums(*np.sum([*ordered_map(moments, np.array_split(rows, threads), threads)], axis=0))
 
     @classmethod
     def of_sums(cls, count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> "Standardisation":

@@ -105,4 +105,5 @@ def log_loss(labels: np.ndarray, logits: np.ndarray) -> float:
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logits))
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-logits))

@@ -14,7 +14,7 @@ from ..base.errors import InputError
 from ..base.sources import Frame, TableSource
 from ..base.tables.frames import as_file
 from ..data.dataset import Dataset
-from ..data.dosages import blocks
+from ..data.dosages import map_blocks
 from ..data.split import Split
 from ..network.storage import read_tensors, write_tensors
 
@@ -93,10 +93,10 @@ def checksums(data: Dataset, splits: Sequence[Split], sumstats: TableSource | No
         ),
         "covariates": (x.covariates.tobytes() for x in parts),
         "dosages": (
-            np.ascontiguousarray(b).data
+            b.data
             for rows in people
             if not data.is_store
-            for b in blocks(data.dosages, rows)
+            for b in map_blocks(np.ascontiguousarray, data.dosages, rows)
         ),
     }
     sums = dict.fromkeys(contents, 0)

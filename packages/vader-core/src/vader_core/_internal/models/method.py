@@ -52,9 +52,9 @@ class Job:
         """The training people's means and SDs. Stops unless some variant varies."""
         if self.shared:
             return self.shared.standardisation
-        from .passes import standardise  # which loads numba
-
-        standardisation = standardise(self.data.dosages, self.split.train.rows if rows is None else rows)
+        standardisation = Standardisation.fit(
+            self.data.dosages, self.split.train.rows if rows is None else rows
+        )
         if not standardisation.sd.any():
             problem = "has no variant that varies in the training people."
             raise InputError(self.data.name, f"{problem} Choose other variants.")

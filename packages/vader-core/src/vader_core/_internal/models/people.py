@@ -1,13 +1,17 @@
 """A run's `people.tsv`: whom the model has seen, and who is tied to them. It names nobody."""
 
 from hashlib import blake2b
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from ..base.burdens import IS_BURDEN
+from ..base.kinship.calls import pack_informative, spread
+from ..base.kinship.measure import Measure
 from ..base.people.hashes import HASHES, hash_people, recognise
 from ..base.stored import MISSING, SCALE, release
+from ..base.threads import default_threads, ordered_map
 from ..data.dataset import Dataset, select_variants
 from ..data.split import Split
 
@@ -18,7 +22,7 @@ _MOST_VARIANTS = 512
 _LEAST_BITS = 64  # of chance against two people's match: then nobody can guess the calls behind a digest
 _LEAST_CALLED = 0.9
 _SAMPLE = 300
-_BLOCK = 2048  # people
+_BLOCK = 512  # people
 
 
 def record_people(data: Dataset, variants: pl.DataFrame, split: Split) -> pl.DataFrame:
@@ -71,23 +75,22 @@ def _marked(data: Dataset, variants: pl.DataFrame) -> Dataset:
 
 
 def _are_distinctive(marked: Dataset, rows: np.ndarray) -> bool:
-    from ..base.kinship.calls import pack_informative, spread  # which loads numba
-    from ..base.kinship.measure import Measure
-
     measure = Measure(pack_informative(marked.dosages[rows[spread(len(rows), _SAMPLE)]]), is_king=True)
     return bool(measure.log_chance[0] < -_LEAST_BITS * np.log(2))
 
 
 def _digests(marked: Dataset, salt: str) -> pl.Series:
     """Of each person's dosages, rounded to calls. Null for one who lacks many."""
-    stored = np.arange(256)
-    rounded = np.where(stored == MISSING, 3, np.rint(stored / SCALE)).astype(np.uint8)
-    digests: list[str | None] = []
-    for start in range(0, len(marked.ids), _BLOCK):
-        calls = np.ascontiguousarray(rounded[marked.dosages[start : start + _BLOCK]])
+
+    def of_people(start: int) -> list[str | None]:
+        stored = marked.dosages[start : start + _BLOCK]
         release(marked.dosages.array)  # type: ignore[attr-defined]
-        for own, enough in zip(calls, (calls < 3).mean(axis=1) >= _LEAST_CALLED, strict=True):
-            digests.append(
-                blake2b(own.data, key=salt.encode(), digest_size=10).hexdigest() if enough else None
-            )
-    return pl.Series(digests, dtype=pl.String)
+        calls = np.add(stored > SCALE // 2, stored > 3 * SCALE // 2, dtype=np.uint8, order="C")
+        calls += stored == MISSING
+        return [
+            blake2b(own.data, key=salt.encode(), digest_size=10).hexdigest() if enough else None
+            for own, enough in zip(calls, (calls < 3).mean(axis=1) >= _LEAST_CALLED, strict=True)
+        ]
+
+    parts = ordered_map(of_people, range(0, len(marked.ids), _BLOCK), default_threads())
+    return pl.Series(list(chain.from_iterable(parts)), dtype=pl.String)

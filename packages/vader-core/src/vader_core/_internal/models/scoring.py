@@ -1,6 +1,7 @@
 """The weights of any method: read, written, and applied to people batch by batch."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -14,12 +15,13 @@ from ..base.errors import InputError, UserError
 from ..base.outputs.manifest import MANIFEST
 from ..base.progress import progress
 from ..base.stored import release
+from ..base.threads import default_threads
 from ..data.columns import weighted_sums
 from ..data.dataset import Dataset, patch_table
 from ..data.dosages import Standardisation
 from ..network.auto.model import AutoVader
 from ..network.darth import darth_scores
-from ..network.devices import people_per_pass, send
+from ..network.devices import one_torch_thread, people_per_pass, send
 from ..network.settings import Architecture
 from ..network.storage import read_network, write_tensors
 from ..network.vader import Vader
@@ -69,6 +71,7 @@ class Predictor:
     score_store: Callable[[Dataset, np.ndarray], np.ndarray] | None = None  # by variant, for a linear model
     # With covariates: the genetic scores, and what the covariates change in them. For a model with attention.
     score_moderated: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    threads: int = 1  # that take a batch each
 
     def score_people(
         self, data: Dataset, world: World, batch_size: int | None = None, rows: np.ndarray | None = None
@@ -78,7 +81,12 @@ class Predictor:
         if data.is_store and self.score_store:  # one pass over the disk, which batches would repeat
             return self.score_store(data, rows)
         batches = _batches(
-            lambda mine: self.score(data.dosages[mine]), data, rows, world, batch_size or self.batch_size
+            lambda mine: self.score(data.dosages[mine]),
+            data,
+            rows,
+            world,
+            batch_size or self.batch_size,
+            self.threads,
         )
         return np.concatenate(list(batches))
 
@@ -96,7 +104,7 @@ class Predictor:
         chosen = np.arange(len(data.ids)) if rows is None else rows
         batches = _batches(
             lambda mine: score(data.dosages[chosen[mine]], covariates[mine]),
-            data, np.arange(len(chosen)), world, batch_size or self.batch_size,
+            data, np.arange(len(chosen)), world, batch_size or self.batch_size, self.threads,
         )  # fmt: skip
         genetic, moderation = np.concatenate(list(batches)).T
         return genetic, moderation
@@ -128,6 +136,7 @@ def make_predictor(
         size,
         score_store,
         score_moderated if isinstance(weights, AutoVader) else None,
+        _threads(weights, device),
     )
 
 
@@ -154,9 +163,8 @@ def darth_tables(
 
     names = patch_table(data.variants)["patch"].to_list()
     waiting, start, end = [], 0, 0
-    for batch in _batches(
-        explain, data, np.arange(len(data.ids)), world, batch_size or people_per_pass(module)
-    ):
+    size, threads = batch_size or people_per_pass(module), _threads(module, world.device)
+    for batch in _batches(explain, data, np.arange(len(data.ids)), world, size, threads):
         waiting.append(batch)
         end += len(batch)
         if (end - start) * len(names) >= _SCORES_PER_TABLE or end == len(data.ids):
@@ -172,13 +180,26 @@ def _forward(module: Vader | AutoVader, dosages: np.ndarray) -> np.ndarray:
     return module(send(dosages, module.device)).cpu().numpy()
 
 
+def _threads(weights: AnyWeights, device: torch.device) -> int:
+    """The default model's steps are too short for torch to share out, so each thread takes its own people."""
+    return default_threads() if isinstance(weights, AutoVader) and device.type == "cpu" else 1
+
+
 def _batches(
-    function: Callable[[np.ndarray], np.ndarray], data: Dataset, rows: np.ndarray, world: World, size: int
+    function: Callable[[np.ndarray], np.ndarray],
+    data: Dataset,
+    rows: np.ndarray,
+    world: World,
+    size: int,
+    threads: int,
 ) -> Iterator[np.ndarray]:
     """`function` of successive `rows`, each once. Every process must read to the end."""
     world.agree([data.ids, data.dosages.shape, size])
-    with progress("Scoring", total=len(rows), unit="people", show=world.leads) as bar:
-        for batch in world.map(function, rows, batch_size=size):
+    with (
+        one_torch_thread() if threads > 1 else nullcontext(),
+        progress("Scoring", total=len(rows), unit="people", show=world.leads) as bar,
+    ):
+        for batch in world.map(function, rows, batch_size=size, threads=threads):
             release(data.dosages)
             bar.update(len(batch))
             yield batch

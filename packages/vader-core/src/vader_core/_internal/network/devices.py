@@ -1,8 +1,8 @@
 """Which device to use, and how many people it takes at once."""
 
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 import torch
@@ -40,6 +40,17 @@ def choose_device(name: str = "auto") -> torch.device:
         raise UserError(f"There are more processes than GPUs ({count}). Start fewer, or pass --device cpu.")
     torch.cuda.set_device(index)
     return torch.device(kind, index)
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """For a block in which threads of our own call torch."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def autocast(device: torch.device, precision: str) -> AbstractContextManager:

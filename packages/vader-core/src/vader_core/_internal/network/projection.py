@@ -9,9 +9,10 @@ from torch.nn.functional import gelu, pad
 
 from ..base.stored import MISSING, SCALE
 from ..data.dosages import Standardisation
+from ..data.kernels import patch_sums
 
 _ALL = slice(None)
-_CACHED = 1 << 16  # dosages
+_WIDE = 4096  # variants, which repay a kernel
 
 
 def as_stored(dosages: Tensor) -> Tensor:
@@ -42,20 +43,12 @@ class Standardise(nn.Module):
         return centred.masked_fill_(dosages == MISSING, 0) if has_missing(dosages) else centred
 
     def weighted_sum(self, dosages: Tensor, weights: Tensor) -> Tensor:
-        """Of each person's standard scores. On a CPU numpy is quicker, a few people at a time."""
+        """Of each person's standard scores."""
         weights = weights * self.scale
-        if not dosages.is_cpu or weights.requires_grad:
+        if not dosages.is_cpu or weights.requires_grad or len(weights) < _WIDE:
             return self.centred(dosages) @ weights
-        stored, centre, factors = dosages.numpy(), self.centre.numpy(), weights.numpy()
-        sums, step = np.empty(len(stored), factors.dtype), max(1, _CACHED // len(factors))
-        for start in range(0, len(stored), step):
-            part = stored[start : start + step]
-            centred = part.astype(np.float32)
-            centred -= centre
-            if part.max() == MISSING:
-                centred *= part != MISSING
-            sums[start : start + step] = np.vecdot(centred, factors)
-        return torch.from_numpy(sums)
+        whole, stored = np.array([0, len(weights)]), dosages.contiguous().numpy()
+        return torch.from_numpy(patch_sums(stored, self.centre.numpy(), weights.numpy(), whole)[:, 0])
 
 
 def of_variants(dosages: Tensor, variants: Tensor) -> Tensor:

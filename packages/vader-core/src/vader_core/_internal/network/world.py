@@ -18,6 +18,7 @@ from torch.distributed.rendezvous import rendezvous
 
 from ..base.cores import one_blas_thread
 from ..base.errors import UserError
+from ..base.threads import ordered_map
 from .devices import choose_device
 
 RENDEZVOUS = "VADER_CORE_RENDEZVOUS"  # where `--nproc` has its processes meet
@@ -64,14 +65,22 @@ class World:
             )
 
     def map(
-        self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, *, batch_size: int
+        self,
+        function: Callable[[np.ndarray], np.ndarray],
+        rows: np.ndarray,
+        *,
+        batch_size: int,
+        threads: int = 1,
     ) -> Iterator[np.ndarray]:
         """`function` of successive batches of `rows`, shared out. All processes get each result, in order."""
-        for start in range(0, len(rows), batch_size * self.size):
+
+        def work(start: int) -> tuple[list[np.ndarray], np.ndarray]:
             shares = np.array_split(rows[start : start + batch_size * self.size], self.size)
             # Gathering needs equal shapes, so a short share repeats a person, whose result is cut off again.
-            mine = np.concatenate([shares[self.rank], shares[0]])[: len(shares[0])]
-            results = self.gather(torch.from_numpy(function(mine)))
+            return shares, function(np.concatenate([shares[self.rank], shares[0]])[: len(shares[0])])
+
+        for shares, mine in ordered_map(work, range(0, len(rows), batch_size * self.size), threads):
+            results = self.gather(torch.from_numpy(mine))
             yield np.concatenate([r[: len(s)].cpu().numpy() for r, s in zip(results, shares, strict=True)])
 
 

@@ -4,6 +4,7 @@ Importing numba takes longer than most commands' work. So `compiling` turns a ke
 stands alone, `cache` keeps that, and `calling` runs it with no numba.
 """
 
+import os
 import threading
 from collections.abc import Callable
 from functools import update_wrapper
@@ -71,6 +72,19 @@ class _Module:
 def kernel(function: F) -> F:
     """It starts fastest if it takes and returns only numbers, arrays and tuples of them, all by position."""
     return cast("F", _Kernel(function))
+
+
+def loose_kernel(function: F) -> F:
+    """A kernel whose floating-point sums may be reordered and fused, so that they are vectorised."""
+    vars(function)["fastmath"] = {"contract", "reassoc"}
+    return kernel(function)
+
+
+def processor_features() -> list[str]:
+    """Those that kernels are sure to be compiled for, such as `+avx2`."""
+    if os.environ.keys() & {"NUMBA_CPU_FEATURES", "NUMBA_CPU_NAME", "NUMBA_ENABLE_AVX"}:
+        return os.environ.get("NUMBA_CPU_FEATURES", "").split(",")
+    return cache.host_features().split(",")
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:

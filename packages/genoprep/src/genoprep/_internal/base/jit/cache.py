@@ -74,14 +74,20 @@ def _stamp(file: str | Path) -> str:
 
 
 @cache
+def host_features() -> str:
+    from llvmlite import binding
+
+    with suppress(RuntimeError):  # LLVM cannot tell on every processor
+        return str(binding.get_host_cpu_features().flatten())
+    return ""
+
+
+@cache
 def _target() -> list[object]:
     """The processor, the compiler and its settings."""
     from llvmlite import binding
 
-    features = ""
-    with suppress(RuntimeError):  # LLVM cannot tell on every processor
-        features = binding.get_host_cpu_features().flatten()
     tools = [spec.origin for name in ("numba", "llvmlite") if (spec := find_spec(name)) and spec.origin]
     settings = [item for item in os.environ.items() if item[0][:6] == "NUMBA_" and item[0] not in _NO_MATTER]
     stamps = [*map(_stamp, tools), *map(_stamp, sorted(Path(__file__).parent.glob("*.py")))]
-    return [binding.get_host_cpu_name(), features, sys.version, *stamps, *sorted(settings)]
+    return [binding.get_host_cpu_name(), host_features(), sys.version, *stamps, *sorted(settings)]

@@ -18,15 +18,18 @@ from numba.np.numpy_support import as_dtype
 from .cache import Code
 from .calling import ENTRY, MOST_RESULTS, helpers
 
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
 _SLOT = ir.IntType(64)
 _sources: set[str] = set()  # of all that this process has compiled, and so of whatever a kernel calls
+
+
+def _options(function: Any) -> dict[str, Any]:
+    return {"nogil": True, "error_model": "numpy", "fastmath": vars(function).get("fastmath", False)}
 
 
 @cache
 def with_wrapper(function: Any) -> Any:
     """The kernel as numba would run and cache it."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_options(function))(function)
     with suppress(RuntimeError):  # a read-only install with no cache folder either
         compiled.enable_caching()
     return compiled
@@ -48,7 +51,7 @@ def intrinsic_type(definition: Any) -> Any:
 @cache
 def _bare(function: Any) -> Any:
     _sources.add(function.__code__.co_filename)
-    return numba.njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    return numba.njit(**_options(function), no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
 def standalone(function: Any, args: tuple[Any, ...]) -> Code:

@@ -1,1 +1,1 @@
-"""Copies and relatives, found in stored dosages. Importing from this folder loads numba."""
+"""Copies and relatives, found in stored dosages."""

@@ -8,19 +8,14 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
-from numba.core.registry import cpu_target
 
-from ..jit import kernel
+from ..jit import cgutils, intrinsic, ir, kernel, processor_features, types
 from .kernels import WORDS
 
 _CODES = 32 * WORDS  # in a chunk
 _LANES, _VECTORS, _ROWS = 32, 2, 4  # the sums of so many vectors, for so many people, fit the registers
 _STRIP = _LANES * _VECTORS  # people
 _RUN = 32  # codes, whose sum fits a signed byte
-_I8, _I16, _I64 = (ir.IntType(bits) for bits in (8, 16, 64))
 
 
 def _tables() -> np.ndarray:
@@ -35,7 +30,7 @@ _TABLES = _tables()
 
 @cache
 def is_faster() -> bool:
-    features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+    features = processor_features()
     return "+avx2" in features and "+avx512vpopcntdq" not in features
 
 
@@ -71,36 +66,37 @@ def _encode(planes: np.ndarray, codes: np.ndarray) -> None:
             codes[part * WORDS + word] = ref | alt << np.uint64(2)
 
 
-@extending.intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _look_up(typing: Any, tables: Any, own: Any = None, strip: Any = None, sums: Any = None) -> Any:
     """Fill `sums` with what `_ROWS` people, whose codes start at `own`, share with each of the strip."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        narrow, wide = ir.VectorType(_I8, _LANES), ir.VectorType(_I16, _LANES)
+        i8, i16, i64 = (ir.IntType(bits) for bits in (8, 16, 64))
+        narrow, wide = ir.VectorType(i8, _LANES), ir.VectorType(i16, _LANES)
         shuffle = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(narrow, [narrow, narrow]), "llvm.x86.avx2.pshuf.b"
         )
 
         def at(address: Any, offset: Any, kind: Any) -> Any:
-            byte = builder.gep(builder.inttoptr(address, _I8.as_pointer()), [offset])
+            byte = builder.gep(builder.inttoptr(address, i8.as_pointer()), [offset])
             return builder.bitcast(byte, kind.as_pointer())
 
         tables, own, strip, sums = (
-            builder.ptrtoint(context.make_array(kind)(context, builder, array).data, _I64)
+            builder.ptrtoint(context.make_array(kind)(context, builder, array).data, i64)
             for kind, array in zip(signature.args, arguments, strict=True)
         )
         totals = [cgutils.alloca_once_value(builder, wide(None)) for _ in range(_ROWS * _VECTORS)]
         runs = [cgutils.alloca_once(builder, narrow) for _ in range(_ROWS * _VECTORS)]
-        with cgutils.for_range(builder, _I64(_CODES // _RUN)) as outer:
+        with cgutils.for_range(builder, i64(_CODES // _RUN)) as outer:
             for run in runs:
                 builder.store(narrow(None), run)
-            with cgutils.for_range(builder, _I64(_RUN)) as inner:
-                place = builder.add(builder.mul(outer.index, _I64(_RUN)), inner.index)
-                start = builder.add(strip, builder.mul(place, _I64(_STRIP)))
-                others = [builder.load(at(start, _I64(i * _LANES), narrow), align=1) for i in range(_VECTORS)]
+            with cgutils.for_range(builder, i64(_RUN)) as inner:
+                place = builder.add(builder.mul(outer.index, i64(_RUN)), inner.index)
+                start = builder.add(strip, builder.mul(place, i64(_STRIP)))
+                others = [builder.load(at(start, i64(i * _LANES), narrow), align=1) for i in range(_VECTORS)]
                 for row in range(_ROWS):
-                    code = builder.load(at(own, builder.add(place, _I64(row * _CODES)), _I8))
-                    offset = builder.mul(builder.zext(code, _I64), _I64(_LANES))
+                    code = builder.load(at(own, builder.add(place, i64(row * _CODES)), i8))
+                    offset = builder.mul(builder.zext(code, i64), i64(_LANES))
                     table = builder.load(at(tables, offset, narrow), align=1)
                     for run, codes in zip(runs[row * _VECTORS :], others, strict=False):
                         shared = builder.call(shuffle, [table, codes])
@@ -108,6 +104,6 @@ def _look_up(typing: Any, tables: Any, own: Any = None, strip: Any = None, sums:
             for run, total in zip(runs, totals, strict=True):
                 builder.store(builder.add(builder.load(total), builder.sext(builder.load(run), wide)), total)
         for vector, total in enumerate(totals):
-            builder.store(builder.load(total), at(sums, _I64(2 * vector * _LANES), wide), align=1)
+            builder.store(builder.load(total), at(sums, i64(2 * vector * _LANES), wide), align=1)
 
     return types.void(tables, own, strip, sums), generate

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import extending, types
 
-from ..jit import kernel
+from ..jit import intrinsic, kernel, types
 from ..stored import MISSING, SCALE
 
 WORDS = 8  # in a chunk
@@ -14,7 +13,7 @@ _HALF, _LOW = np.uint64(32), np.uint64(2**32 - 1)  # of a word
 _STRIP = 128  # people whose chunk stays in the fastest cache
 
 
-@extending.intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _ones(typing: Any, word: Any = None) -> Any:
     """The number of set bits."""
     return types.int64(types.uint64), lambda context, builder, signature, words: builder.ctpop(words[0])

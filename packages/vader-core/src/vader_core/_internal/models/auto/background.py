@@ -17,6 +17,7 @@ from .cohort import Cohort, assign
 _PAIRS, _RIDGE = 3.0, 3.0  # the weight of g², and of the noise, beside that of g
 _EMPHASIS = 1 / 3
 _PROBED, _MOST_PROBES = 5000, 16  # few people need several probes for a steady mean
+_ROUGHLY = 0.03  # a probe's residual, whose square is the error of the mean
 _SAMPLED = 4096  # people enough to find the components by
 _PAIRED, _CHUNK = 12, 2048  # components whose products the preconditioner holds, and people taken at once
 
@@ -70,7 +71,7 @@ class BackgroundFit:
         """Leave-one-out scores, as if everyone had the mean leverage, which random probes find."""
         people = len(self.target)
         probes = rng.choice([-1.0, 1.0], (min(1 + _PROBED // people, _MOST_PROBES), people))
-        diagonal = np.mean([probe * self._solve(probe) for probe in probes])
+        diagonal = np.mean([probe * self._solve(probe, _ROUGHLY) for probe in probes])
         return self.target - self.duals / self.cohort.shared(np.atleast_1d(diagonal))
 
     def weighted(self, weight: float) -> Background:
@@ -81,7 +82,7 @@ class BackgroundFit:
         self.module.quadratic *= weight
         return self.module
 
-    def _solve(self, target: np.ndarray) -> np.ndarray:
+    def _solve(self, target: np.ndarray, tolerance: float = 1e-3) -> np.ndarray:
         def times(duals: np.ndarray) -> np.ndarray:
             linear, quadratic = self._effects(duals)
             scores = self._map(lambda x, _: np.einsum("cp,cp->p", x, quadratic @ x) + linear @ x)
@@ -90,7 +91,7 @@ class BackgroundFit:
         duals = np.zeros(len(target))
         if self.cohort.world.leads:
             kernel, rough = (LinearOperator((len(target),) * 2, f, dtype=float) for f in (times, self._rough))
-            duals = cg(kernel, target, rtol=1e-3, maxiter=200, M=rough)[0]
+            duals = cg(kernel, target, rtol=tolerance, maxiter=200, M=rough)[0]
         return self.cohort.shared(duals)
 
     @cached_property

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from ...base.stored import MISSING
 from ...data.dosages import Labelled, map_blocks
+from ...data.kernels import patch_sums
 from ...network.auto.attention import GENOME, LIMIT
 from ...network.auto.model import AutoVader
 from ...network.auto.terms import ONE, Features
 from ...network.devices import send
 from ...network.world import World
-from ..passes import patch_sums
 
 _BLOCK_VALUES, _MOST_PEOPLE = 1 << 21, 2048
 _CACHED_VALUES = 1 << 25

@@ -1,17 +1,14 @@
 """The search for pathways: many are trained at once, under penalties that leave only those that help."""
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-
 import numpy as np
 
-from ...base.threads import default_threads
+from ...base.jit import loose_kernel
 from ...data.traits import Trait, sigmoid
 from .fit import Fit
 
 VARIANTS = 128
 _STEPS, _BATCH, _RATE = 2500, 2000, 0.1
-_SHARED = 1000  # a larger batch is worked on in halves, which two threads can take
+_REVIEW, _FADED = 250, 0.01  # after so many steps, tries with a lower height × weight are given up
 _HEIGHT_RATE, _LINEAR_RATE, _BETAS = 0.3, 0.03, (0.9, 0.99)  # the rates as shares of the weights'
 # Penalties, in units of log likelihood. The lasso lets a pathway gather its variants. From a quarter of the
 # way it gives way to Σ log(1 + |weight| / knee), which drops the weak ones and lets the threshold sharpen.
@@ -42,23 +39,22 @@ def find_pathways(
         own[:] = _RATE * share
     rest = fit.scores + trait.baseline(fit.scores) - effects @ features
     table = np.vstack([features, np.ones(people), rest, fit.people.labels], dtype=np.float32)
-    batches = np.array_split(rng.permutation(people), -(-people // _BATCH))
-    parts = [[table.take(own, axis=1) for own in np.array_split(b, 1 + (len(b) > _SHARED))] for b in batches]
+    batches = [
+        table.take(own, axis=1) for own in np.array_split(rng.permutation(people), -(-people // _BATCH))
+    ]
     noise = 1 / float(fit.precision) if trait.quantitative else 1.0
-    with ThreadPoolExecutor(1) as pool:
-        share_out = pool.map if default_threads() > 1 else map
-        for step in range(steps := round(effort * _STEPS)):
-            (mine, *others), done = parts[step % len(parts)], step / steps
-            theirs = share_out(partial(_loss_slopes, point, trait), others)
-            slopes = sum(theirs, _loss_slopes(point, trait, mine)) / (noise * len(batches[step % len(parts)]))
-            slopes += _penalty_slopes(point, min(max(4 * done - 1, 0), 1), float(error)) / people
-            means += (1 - _BETAS[0]) * (slopes - means)  # Adam
-            squares += (1 - _BETAS[1]) * (slopes**2 - squares)
-            first, second = (1 - beta ** (step + 1) for beta in _BETAS)
-            point -= min(1, 2 * (1 - done)) / first * rates * means / (np.sqrt(squares / second) + 1e-8)
+    for step in range(steps := round(effort * _STEPS)):
+        batch, done = batches[step % len(batches)], step / steps
+        slopes = _loss_slopes(point, trait, batch) / (noise * batch.shape[1])
+        slopes += _penalty_slopes(point, min(max(4 * done - 1, 0.0), 1.0), float(error)) / people
+        _adam(point, slopes, rates, min(1.0, 2 * (1 - done)), means, squares, step + 1)
+        if (step + 1) % _REVIEW == 0:
+            alive = np.r_[abs(height) * np.linalg.norm(weight, axis=1) > _FADED, True]
+            point, rates, means, squares = (each[alive] for each in (point, rates, means, squares))
+            weight, bias, height, _, _ = _parts(point)
     weight *= abs(weight) > _LEAST_WEIGHT
     bends = _bend(weight @ features, bias) * (height / error) ** 2 > _LEAST_CHI_SQUARED
-    return np.column_stack([weight, bias, height * bends])
+    return np.pad(np.column_stack([weight, bias, height * bends]), [(0, count - len(bias)), (0, 0)])
 
 
 def _parts(point: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -84,12 +80,36 @@ def _loss_slopes(point: np.ndarray, trait: Trait, batch: np.ndarray) -> np.ndarr
     return slopes
 
 
+@loose_kernel
 def _penalty_slopes(point: np.ndarray, late: float, error: float) -> np.ndarray:
-    (weight, _, _, linear, _), slopes = _parts(abs(point)), np.zeros_like(point)
-    of_weight, _, of_height, of_linear, _ = _parts(slopes)
-    of_weight[:] = (1 - late) * _LASSO + late * _LOG / (_KNEE + weight)
-    of_height[:], of_linear[:] = _HEIGHT, _LINEAR / (error + linear)
-    return slopes * np.sign(point)
+    slopes, last = np.zeros_like(point), len(point) - 1
+    for j in range(point.shape[1] - 2):
+        slopes[last, j] = np.sign(point[last, j]) * _LINEAR / (error + abs(point[last, j]))
+    for i in range(last):
+        for j in range(point.shape[1] - 2):
+            size = (1 - late) * _LASSO + late * _LOG / (_KNEE + abs(point[i, j]))
+            slopes[i, j] = np.sign(point[i, j]) * size
+        slopes[i, -1] = np.sign(point[i, -1]) * _HEIGHT
+    return slopes
+
+
+@loose_kernel
+def _adam(
+    point: np.ndarray,
+    slopes: np.ndarray,
+    rates: np.ndarray,
+    pace: float,
+    means: np.ndarray,
+    squares: np.ndarray,
+    step: int,
+) -> None:
+    first, second = np.float32(pace / (1 - _BETAS[0] ** step)), np.float32(1 / (1 - _BETAS[1] ** step))
+    for i in range(point.shape[0]):
+        for j in range(point.shape[1]):
+            means[i, j] += np.float32(1 - _BETAS[0]) * (slopes[i, j] - means[i, j])
+            squares[i, j] += np.float32(1 - _BETAS[1]) * (slopes[i, j] * slopes[i, j] - squares[i, j])
+            spread = np.sqrt(squares[i, j] * second) + np.float32(1e-8)
+            point[i, j] -= first * rates[i, j] * means[i, j] / spread
 
 
 def _bend(burden: np.ndarray, bias: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..jit import kernel
+from ...base.jit import loose_kernel
 
 DRAWS = 32
 
@@ -67,7 +67,7 @@ def sample(
     return Posterior(sums / kept, np.array(draws[-DRAWS:]), precision)
 
 
-@kernel
+@loose_kernel
 def _sweep(
     gram: np.ndarray,
     gradient: np.ndarray,

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ...base.jit import loose_kernel
 from ...base.progress import progress
 from ...base.stored import MISSING
 from ...base.threads import default_threads, ordered_map
 from ...data.columns import read_variants
 from ...data.dataset import Dataset
-from ..jit import kernel
 from ..scratch import mapped_array
 
 ONE = 32767  # the stored value of r = 1
@@ -83,7 +83,7 @@ def _windows(variants: pl.DataFrame, kb: float) -> tuple[np.ndarray, np.ndarray]
     return np.searchsorted(place, place - radius, "right"), np.searchsorted(place, place + radius, "left")
 
 
-@kernel
+@loose_kernel
 def _unit_rows(dosages: np.ndarray) -> np.ndarray:
     """Each row centred and scaled to length 1, so that products of rows are correlations."""
     rows = np.empty(dosages.shape, np.float32)
@@ -102,7 +102,7 @@ def _unit_rows(dosages: np.ndarray) -> np.ndarray:
     return rows
 
 
-@kernel
+@loose_kernel
 def _store(band: Band, top: int, left: int, products: np.ndarray) -> None:
     for j in range(top, top + len(products)):
         row, first = band.values[band.starts[j] : band.starts[j + 1]], band.first[j]
@@ -110,7 +110,7 @@ def _store(band: Band, top: int, left: int, products: np.ndarray) -> None:
             row[i - first] = ONE if i == j else np.rint(min(max(products[j - top, i - left], -1), 1) * ONE)
 
 
-@kernel
+@loose_kernel
 def add_row(band: Band, j: int, factor: float, target: np.ndarray) -> None:
     """Add `factor` times row `j` to the float32 `target`."""
     row, part = band.values[band.starts[j] : band.starts[j + 1]], target[band.first[j] :]
@@ -119,7 +119,7 @@ def add_row(band: Band, j: int, factor: float, target: np.ndarray) -> None:
         part[i] += step * np.float32(row[i])
 
 
-@kernel
+@loose_kernel
 def multiply(band: Band, vector: np.ndarray) -> np.ndarray:
     product = np.zeros(len(vector), np.float32)
     for j in range(len(vector)):
@@ -127,7 +127,7 @@ def multiply(band: Band, vector: np.ndarray) -> np.ndarray:
     return product
 
 
-@kernel
+@loose_kernel
 def ld_scores(band: Band) -> np.ndarray:
     """Each variant's sum of r² over its window."""
     scores = np.empty(len(band.first))
@@ -140,7 +140,7 @@ def ld_scores(band: Band) -> np.ndarray:
     return scores
 
 
-@kernel
+@loose_kernel
 def clump(band: Band, order: np.ndarray, r2: float) -> np.ndarray:
     """Which variants lead: taken in `order`, each lead removes its neighbours with r² above `r2`."""
     leads, taken = np.zeros(len(order), np.bool_), np.zeros(len(order), np.bool_)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...base.jit import loose_kernel
 from ...base.progress import progress
 from ...base.threads import default_threads, ordered_map
 from ...data.dosages import Standardisation
-from ..jit import kernel
 from ..scratch import scratch_array
 from .packed import FEWER, STEPS, Packed, add_products, rounded, unpack
 
@@ -116,7 +116,7 @@ def _cuts(packed: Packed, centre: np.ndarray, widest: int) -> np.ndarray:
     return np.array([*cuts, cuts[-1] + left])
 
 
-@kernel
+@loose_kernel
 def _linkage(values: np.ndarray, used: np.ndarray) -> np.ndarray:
     """Each variant's sum of r² with the later ones that are in LD with it, and with the earlier ones."""
     size, people = len(values), used.sum()

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
+from ...base.jit import loose_kernel
 from .blocks import Blocks, Design
+from .draws import Source, normal, uniform
 from .gwas import Evidence
 from .mixture import COMPONENTS, SHARED, Mixture
 from .packed import dot, subtract
@@ -66,7 +67,7 @@ class Chain:
         _visit_all(
             design.packed.codes, design.scale, design.overlap, design.gram, self._gwas, state, sums,
             self.mixture.log_shares().astype(np.float32), self.mixture.loadings.astype(np.float32),
-            1 / self.noise, self.rng,
+            1 / self.noise, Source.of(self.rng),
         )  # fmt: skip
         self.residuals = design.adjusted(design.packed.gather(state.residuals))
         freedom = max(len(self.residuals) - len(design.basis), 1)
@@ -77,7 +78,7 @@ class Chain:
         return sums.effects / _SWEEPS
 
 
-@kernel
+@loose_kernel
 def _visit_all(
     codes: np.ndarray,
     scale: np.ndarray,
@@ -89,7 +90,7 @@ def _visit_all(
     log_shares: np.ndarray,
     loadings: np.ndarray,
     precision: float,
-    rng: np.random.Generator,
+    source: Source,
 ) -> None:
     explained = np.zeros(overlap.shape[1])  # the residuals' products with the covariates
     for block in range(len(gram.cuts) - 1):
@@ -104,8 +105,8 @@ def _visit_all(
                 change[j - first] -= overlap[j, k] * explained[k]
             state.slopes[0, j], change[j - first] = change[j - first] * scale[j], state.effects[0, j]
         for _ in range(_SWEEPS):
-            _sweep(first, own, theirs, state, sums, log_shares, loadings, precision, rng)
-        _jump(first, own, theirs, state, loadings, precision, rng)
+            _sweep(first, own, theirs, state, sums, log_shares, loadings, precision, source)
+        _jump(first, own, theirs, state, loadings, precision, source)
         for j in range(first, end):
             change[j - first] = (state.effects[0, j] - change[j - first]) * scale[j]
             for k in range(len(explained)):
@@ -113,7 +114,7 @@ def _visit_all(
         subtract(codes, first, change, state.residuals)
 
 
-@kernel
+@loose_kernel
 def _sweep(
     first: int,
     own: np.ndarray,
@@ -123,7 +124,7 @@ def _sweep(
     log_shares: np.ndarray,
     loadings: np.ndarray,
     precision: float,
-    rng: np.random.Generator,
+    source: Source,
 ) -> None:
     """Draw each effect of a block given all the others."""
     odds, means, variances = np.empty((3, COMPONENTS), np.float32)
@@ -153,12 +154,12 @@ def _sweep(
             counts[k] += odds[k] * inverse
         sums.effects[0, j] += mean * inverse
         sums.effects[1, j] += square * inverse
-        k, left = 0, rng.random() * total - odds[0]
+        k, left = 0, uniform(source) * total - odds[0]
         while left > 0 and k < COMPONENTS - 1:
             k += 1
             left -= odds[k]
         if k or state.component[j]:
-            effect = means[k] + np.sqrt(variances[k]) * rng.standard_normal()
+            effect = means[k] + np.sqrt(variances[k]) * normal(source)
             _set(first, i, k, effect * here[k], effect * there[k], own, theirs, state)
             if _FIRST_SHARED <= k < _END_SHARED:
                 sums.moments[0, 0] += effects[0, j] * score
@@ -169,7 +170,7 @@ def _sweep(
         sums.counts[k] += counts[k]
 
 
-@kernel
+@loose_kernel
 def _jump(
     first: int,
     own: np.ndarray,
@@ -177,7 +178,7 @@ def _jump(
     state: State,
     loadings: np.ndarray,
     precision: float,
-    rng: np.random.Generator,
+    source: Source,
 ) -> None:
     """Take strong effects off their variants, and draw each one's place among the block's free variants."""
     size = len(own)
@@ -189,7 +190,7 @@ def _jump(
     strong = np.flatnonzero(is_strong[component])
     odds, means, variances = np.empty((3, size))
     for _ in range(min(len(strong), 16)):
-        pick = int(rng.random() * len(strong))
+        pick = int(uniform(source) * len(strong))
         k = component[strong[pick]]
         here, there = loadings[0, k], loadings[1, k]
         _set(first, strong[pick], 0, 0.0, 0.0, own, theirs, state)
@@ -202,12 +203,12 @@ def _jump(
         for i in range(size):
             total += _exp(np.float32(odds[i] - highest)) * np.sqrt(variances[i])
             odds[i] = total
-        i = strong[pick] = int(np.searchsorted(odds, rng.random() * total, side="right"))
-        effect = means[i] + np.sqrt(variances[i]) * rng.standard_normal()
+        i = strong[pick] = int(np.searchsorted(odds, uniform(source) * total, side="right"))
+        effect = means[i] + np.sqrt(variances[i]) * normal(source)
         _set(first, i, k, effect * here, effect * there, own, theirs, state)
 
 
-@kernel
+@loose_kernel
 def _set(
     first: int, i: int, k: int, here: float, there: float, own: np.ndarray, theirs: np.ndarray, state: State
 ) -> None:
@@ -220,14 +221,14 @@ def _set(
     state.component[j], state.effects[0, j], state.effects[1, j] = k, here, there
 
 
-@kernel
+@loose_kernel
 def _take(row: np.ndarray, change: float, slopes: np.ndarray) -> None:
     step = np.float32(change)
     for i in range(len(row)):
         slopes[i] -= step * row[i]
 
 
-@kernel
+@loose_kernel
 def _exp(x: np.float32) -> np.float32:
     """For x ≤ 0, to four digits, and 0 below −30. Unlike the library's, it is vectorised."""
     y = (x if x > np.float32(-30) else np.float32(-30)) * np.float32(1 / 256)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...base.jit import loose_kernel
 from ...base.stored import MISSING, SCALE, release
 from ...base.threads import ordered_map
-from ..jit import kernel
 from ..scratch import scratch_array
 from .vectors import LANES, load, multiply_add, nibble, no_sums, prefetch, total
 
@@ -68,7 +68,7 @@ def pack(
     return Packed(codes, (4 * tile + quarter) * width + number * _WORDS + word)
 
 
-@kernel
+@loose_kernel
 def _transpose(
     dosages: np.ndarray, people: np.ndarray, usual: np.ndarray, codes: np.ndarray, first: int
 ) -> None:
@@ -89,7 +89,7 @@ def _transpose(
                 column[i] = words[i, j]
 
 
-@kernel
+@loose_kernel
 def unpack(codes: np.ndarray, centre: np.ndarray, used: np.ndarray) -> np.ndarray:
     """A tile's (variants, words) as int16 (variants, places), less `centre`. Places not `used` are 0."""
     variants, width = codes.shape
@@ -103,7 +103,7 @@ def unpack(codes: np.ndarray, centre: np.ndarray, used: np.ndarray) -> np.ndarra
     return values
 
 
-@kernel
+@loose_kernel
 def add_products(left: np.ndarray, right: np.ndarray, products: np.ndarray, lower: bool) -> None:
     """Add `left` @ `right`ᵀ, of `unpack` or `rounded`. With `lower`, only the lower triangle is whole."""
     last, final = len(left) - 1, len(right) - 1
@@ -125,7 +125,7 @@ def add_products(left: np.ndarray, right: np.ndarray, products: np.ndarray, lowe
                     products[i + n // 2, j + n % 2] += sums[n]
 
 
-@kernel
+@loose_kernel
 def rounded(values: np.ndarray) -> tuple[np.ndarray, float]:
     """float32 `values` as int16, and the unit of those.
 
@@ -142,7 +142,7 @@ def rounded(values: np.ndarray) -> tuple[np.ndarray, float]:
     return words, unit
 
 
-@kernel
+@loose_kernel
 def dot(codes: np.ndarray, start: int, vector: np.ndarray, sums: np.ndarray) -> None:
     """Set `sums` to the products of the `rounded` `spread` vector with the codes of variants from `start`."""
     width = codes.shape[2]
@@ -162,7 +162,7 @@ def dot(codes: np.ndarray, start: int, vector: np.ndarray, sums: np.ndarray) -> 
             sums[j] += (total(low) + total(high)) * unit
 
 
-@kernel
+@loose_kernel
 def subtract(codes: np.ndarray, start: int, weights: np.ndarray, vector: np.ndarray) -> None:
     """Take weight × code from the `spread` vector, for the variants from `start`."""
     width, used = codes.shape[2], np.flatnonzero(weights)
@@ -183,6 +183,6 @@ def subtract(codes: np.ndarray, start: int, weights: np.ndarray, vector: np.ndar
                     own[np.uint64(quarter * width) + i] -= unit * (first + second)
 
 
-@kernel
+@loose_kernel
 def _masked(word: np.uint16, bits: np.int32) -> np.float32:
     return np.float32(np.int32(word & bits))

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ...base.burdens import are_burdens
+from ...base.jit import loose_kernel
 from ...base.stored import MISSING, SCALE
 from ...data.columns import map_people
 from ...data.dataset import Dataset
@@ -15,7 +16,6 @@ _MOST_PEOPLE = 4000  # to set a limit by
 _SPREADS = 3.5
 _CONTINENTAL_EXCESS = 1.2
 _LEAST_EXCESS = 1.05  # of the median: under half of what parts continents, and more than parts countries
-_CACHED = 1 << 17  # dosages that are worked on at once
 _RARE = 0.1  # added to a variance before it is divided by, so that no rare allele decides
 
 
@@ -37,23 +37,28 @@ def distances(stored: np.ndarray, expected: np.ndarray) -> np.ndarray:
     # Between two calls, the genotype's mean square is on the line that joins theirs: d + 2 max(d − 1, 0).
     # So imputed and sequenced people compare.
     linear, kink = weights * (1 - 2 * expected) / SCALE, 2 * weights / SCALE
-    constant, chance = weights * (expected**2 - 2), weights * variance
-    terms = [np.broadcast_to(each, stored.shape) for each in (linear, kink, constant, chance)]
-    found, by_chance, called = np.empty((3, len(stored)))
-    found[:], by_chance[:], called[:] = constant.sum(axis=-1), chance.sum(axis=-1), stored.shape[1]
-    step = max(1, _CACHED // max(stored.shape[1], 1))
-    for own in (slice(start, start + step) for start in range(0, len(stored), step)):
-        (linear, kink, constant, chance), dosages = (each[own] for each in terms), stored[own]
-        if dosages.max(initial=0) == MISSING:
-            dosages, absent = dosages * (dosages != MISSING), (dosages == MISSING).astype(np.float32)
-            found[own] -= np.vecdot(absent, constant) + SCALE * np.vecdot(absent, kink)
-            by_chance[own] -= np.vecdot(absent, chance)
-            called[own] -= absent.sum(axis=1)
-        values = dosages.astype(np.float32)
-        found[own] += np.vecdot(values, linear)
-        found[own] += np.vecdot(np.maximum(values, SCALE, out=values), kink)
+    terms = np.stack([linear, kink, weights * expected**2, weights * variance], axis=-2)
+    found, by_chance, called = _sums(np.ascontiguousarray(stored), terms if terms.ndim == 3 else terms[None])
     distance = np.where(called < _FEWEST_MARKERS, 0, found / np.maximum(by_chance, 1e-6))
     return np.column_stack([distance, called / max(stored.shape[1], 1)])
+
+
+@loose_kernel
+def _sums(stored: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Over each person's calls. `terms` are for everyone alike, or for each."""
+    sums, zero = np.empty((3, len(stored))), np.float32(0)
+    for person in range(len(stored)):
+        own, row = terms[min(person, len(terms) - 1)], stored[person]
+        linear, kink, constant, chance = own[0], own[1], own[2], own[3]
+        found = by_chance = called = zero
+        for j in range(len(row)):
+            value, is_called = np.float32(row[j]), np.float32(row[j] != MISSING)
+            bent = value - np.float32(SCALE) if value > np.float32(SCALE) else zero
+            found += is_called * (constant[j] + linear[j] * value + kink[j] * bent)
+            by_chance += is_called * chance[j]
+            called += is_called
+        sums[0, person], sums[1, person], sums[2, person] = found, by_chance, called
+    return sums
 
 
 @dataclass(frozen=True)

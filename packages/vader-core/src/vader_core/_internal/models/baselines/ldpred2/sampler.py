@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...jit import kernel
+from ....base.jit import loose_kernel
 from ..ld import Band, add_row
 
 SHRINKAGE = 0.95  # of the correlations between variants
@@ -62,7 +62,7 @@ def run_chain(
     return Chain((totals / sweeps).astype(np.float32), p, h2)
 
 
-@kernel
+@loose_kernel
 def _advance(
     gwas: Sumstats,
     effects: np.ndarray,
@@ -94,7 +94,7 @@ def _advance(
     return True
 
 
-@kernel
+@loose_kernel
 def sweep(
     gwas: Sumstats,
     effects: np.ndarray,

@@ -2,31 +2,23 @@
 
 import numpy as np
 
+from ..base.jit import kernel, loose_kernel
 from ..base.stored import MISSING
-from ..base.threads import default_threads, ordered_map
-from ..data.dosages import Standardisation, blocks
-from .jit import kernel
 
 _PEOPLE, _VARIANTS = 255, 2048  # whose sums fit 16 bits, and the first cache
 
 
-def standardise(dosages: np.ndarray, rows: np.ndarray) -> Standardisation:
-    """`Standardisation.fit`, on all threads."""
-
-    def moments(people: np.ndarray) -> np.ndarray:
-        sums = np.zeros((3, dosages.shape[1]), np.int64)
-        for block in blocks(dosages, people):
-            _add_moments(np.ascontiguousarray(block), sums)
-        return sums
-
-    threads = default_threads()
-    return Standardisation.of_sums(
-        *np.sum([*ordered_map(moments, np.array_split(rows, threads), threads)], 0)
-    )
+@kernel
+def take(dosages: np.ndarray, rows: np.ndarray, columns: np.ndarray, block: np.ndarray) -> None:
+    """Fill `block` with `dosages[rows[:, None], columns]`, for unsigned `columns`."""
+    for i in range(len(rows)):
+        source, target = dosages[rows[i]], block[i]
+        for j in range(len(columns)):
+            target[j] = source[columns[j]]
 
 
 @kernel
-def _add_moments(block: np.ndarray, sums: np.ndarray) -> None:
+def add_moments(block: np.ndarray, sums: np.ndarray) -> None:
     """Each variant's count of dosages, their sum and that of their squares."""
     for first in range(0, len(block), _PEOPLE):
         for start in range(0, block.shape[1], _VARIANTS):
@@ -45,7 +37,7 @@ def _add_moments(block: np.ndarray, sums: np.ndarray) -> None:
                 sums[2, start + j] += squares[j]
 
 
-@kernel
+@loose_kernel
 def patch_sums(block: np.ndarray, centre: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """(people, patches): the sums of weight × (stored dosage − `centre`) between `edges`. Missing gives 0."""
     sums = np.empty((len(block), len(edges) - 1), np.float32)
