@@ -1,9 +1,10 @@
 """Where a score stands among reference people of like ancestry."""
 
 import logging
-from dataclasses import dataclass
 
 import numpy as np
+
+from .records import record
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +15,7 @@ _STEPS, _TOLERANCE = 100, 1e-8
 _PRIOR = 4.0  # the precision of the change in log variance per SD of a component: it keeps the fit finite
 
 
-@dataclass(frozen=True)
+@record()
 class Adjustment:
     """A score's mean and log variance as lines in the principal components, as in pgsc_calc."""
 

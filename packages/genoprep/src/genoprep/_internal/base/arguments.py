@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import wraps
 from numbers import Integral, Real
 from os import PathLike
@@ -11,13 +11,14 @@ from types import NoneType
 from typing import Annotated, Any, Literal, ParamSpec, TypeVar, get_args, get_origin
 
 from .errors import UserError
+from .records import record
 from .sources import DataFrame, StrPath, TableLike, as_source, is_frame
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Limits:
     least: float = -math.inf
     above: float = -math.inf

@@ -1,11 +1,10 @@
 """When a chromosome is absent, and when that is too much of a score to go on without."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
 from .errors import UserError
+from .records import record
 
 HAPLOID = ["Y", "MT"]  # where a dosage of 2 is one copy. Many people have no calls there.
 
@@ -19,7 +18,7 @@ def copies_per_dosage(chrom: pl.Expr) -> pl.Expr:
     return pl.when(chrom.is_in(HAPLOID)).then(0.5).otherwise(1.0)
 
 
-@dataclass(frozen=True)
+@record()
 class Chromosomes:
     """Those of a score. The last axis of a mask runs over them."""
 
@@ -30,7 +29,7 @@ class Chromosomes:
     def that_matter(self, absent: np.ndarray) -> np.ndarray:
         """`absent`, cleared where the loss is trivial."""
         absent = absent & (self.shares > 0) & ~np.isin(self.names, HAPLOID)
-        of_autosomes = self.shares * np.char.isdigit(self.names.astype(str))
+        of_autosomes = self.shares * np.array([name.isdigit() for name in self.names], bool)
         matters = (absent @ of_autosomes > _TRIVIAL_AUTOSOMES) | (absent @ self.shares > _TRIVIAL_IN_ALL)
         return absent & np.expand_dims(matters, -1)
 

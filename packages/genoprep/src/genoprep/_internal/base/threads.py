@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 from .cores import count_cores
@@ -31,8 +31,11 @@ def ahead(items: Iterator[T]) -> Generator[T]:
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Like `map`, working a few items ahead on `threads` threads."""
-    if threads == 1:
+    """Like `map`, working a few items ahead on `threads` threads. A single item needs none."""
+    items = iter(items)
+    first = deque(islice(items, 2 if threads > 1 else 0))
+    is_shared, items = len(first) > 1, chain((first.popleft() for _ in range(len(first))), items)
+    if not is_shared:
         yield from map(function, items)
         return
     pool = ThreadPoolExecutor(threads)

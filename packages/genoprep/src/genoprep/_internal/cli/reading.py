@@ -1,6 +1,8 @@
 """How genotypes are named on the command line, and the options for reading them."""
 
 import functools
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -14,6 +16,7 @@ from ..genotypes.files import GenotypeFiles
 Read = Callable[..., GenotypeFiles]
 
 _JOIN = "\0"  # no path holds it
+_SMALL_BYTES = 2**20
 
 
 class Files(click.ParamType):
@@ -73,10 +76,20 @@ def reading(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_read(**arguments: Any) -> Any:
+        if "polars" not in sys.modules and _reads_little(arguments):
+            os.environ["POLARS_MAX_THREADS"] = "1"  # to wake a second takes longer than a small table's work
         own = {field.name: arguments.pop(field.name) for field in fields(GenotypeFiles) if field.kw_only}
         return command(read=functools.partial(GenotypeFiles, **own), **arguments)
 
     return _fields_of_genotypes(with_read)
+
+
+def _reads_little(arguments: dict[str, Any]) -> bool:
+    values = (value for name, value in arguments.items() if name != "output")
+    paths = (each for value in values for each in (value if isinstance(value, list | tuple) else [value]))
+    return all(
+        path.is_file() and path.stat().st_size < _SMALL_BYTES for path in paths if isinstance(path, Path)
+    )
 
 
 def genotypes(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import mkstemp
 from typing import IO
 
 import numpy as np
@@ -64,18 +63,15 @@ def write_rows(path: Path, width: int, dtype: np.dtype | type = np.uint8) -> Ite
 class ScratchRows:
     """Rows that are written to a file in `scratch` as they come, and mapped when they are read."""
 
-    def __init__(self, scratch: Path | None, width: int, dtype: type) -> None:
-        self._scratch, self._path = scratch, ""
+    def __init__(self, scratch: Path, width: int, dtype: type) -> None:
+        self._path = scratch / f"{os.urandom(8).hex()}.rows"
         self._array: np.ndarray = np.empty((0, width), dtype)
         self.count = 0
 
     def append(self, rows: np.ndarray) -> None:
         if not len(rows):
             return
-        if not self._path:
-            handle, self._path = mkstemp(dir=self._scratch)
-            os.close(handle)
-        with Path(self._path).open("ab") as file:
+        with self._path.open("ab") as file:
             file.write(np.ascontiguousarray(rows, self._array.dtype).data)
         self.count += len(rows)
 

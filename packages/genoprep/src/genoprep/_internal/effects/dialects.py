@@ -1,12 +1,13 @@
 """What particular programs and consortia call their columns. Names are written as in `fields`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from ..base.records import record
 from .fields import COMMON_NAMES, DOSAGE_WEIGHTS, MODEL_MARKS, RESULTS, SCORE_TERMS, named
 
 
-@dataclass(frozen=True)
+@record()
 class Dialect:
     """A header with all of `signature` is of this dialect; its `names` replace the common ones."""
 

@@ -1,14 +1,13 @@
 """How a file is to be read."""
 
-from dataclasses import dataclass
-
+from ..base.records import record
 from ..base.sources import TableSource
 from .dialects import PGS_CATALOG, Dialect
 from .fields import DOSAGE_WEIGHTS, EFFECTS, ERRORS, MODEL_MARKS, TESTS, Columns, named
 from .packed import Packed
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Layout:
     path: TableSource
     dialect: Dialect

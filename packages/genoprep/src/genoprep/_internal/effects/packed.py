@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import polars as pl
 
 from ..base.errors import InputError, examples
+from ..base.records import record
 from ..base.tables.formats import TableFormat
 from .cells import Cells
 from .dialects import GWAS_VCF, REGENIE_HTP, Dialect
@@ -19,7 +19,7 @@ _BOUND = r"[-−]?\d*[.,]?\d+(?:[eE][-+]?\d+)?"
 _INTERVAL = rf"^[\[(]?\s*({_BOUND})\s*(?:[,;:–-]|to|\s)\s*({_BOUND})\s*[\])]?$"
 
 
-@dataclass(frozen=True)
+@record()
 class Packed:
     """`unpack` takes the columns `sources` and gives the columns `names`."""
 

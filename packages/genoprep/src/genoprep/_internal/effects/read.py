@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ import polars as pl
 from ..base.errors import InputError, UserError, examples
 from ..base.people.gwas_people import COLUMN, filled_cells, from_cells, of_own_folder
 from ..base.progress import progress
+from ..base.records import record
 from ..base.sources import TableLike, TableSource, as_source
 from ..base.tables.formats import TableFormat
 from ..base.tables.reader import LineFilter, TableReader, all_lines, open_table
@@ -39,7 +40,7 @@ _FOR_FINDINGS = ["study", "unreadable"]
 col = pl.col
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class EffectsFile:
     """What holds for all rows of a file."""
 
@@ -68,7 +69,7 @@ class EffectsFile:
         return variants.with_columns(chrom=pl.when(is_mt).then(pl.lit("MT")).otherwise(human))
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Effects(EffectsFile):
     """The rows of a file, in its order.
 

@@ -152,6 +152,8 @@ def _neg_log_10_p(layout: Layout, rows: pl.DataFrame, cells: Cells) -> pl.Series
 
     NaN where the file's value is not a probability.
     """
+    if layout.columns.keys().isdisjoint(P_VALUES) and not rows["z"].count():
+        return rows["p_value"]
     p = rows["p_value"].to_numpy()
     with np.errstate(all="ignore"):
         from_p = pl.Series(np.where(p <= 1, 0.0 - np.log10(p), np.nan))

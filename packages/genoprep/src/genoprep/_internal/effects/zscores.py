@@ -1,11 +1,11 @@
 """From p-values to |z| and back, and how far a file's columns agree on it, given how they were rounded."""
 
 import math
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from ..base.records import record
 from .fields import EFFECTS, RATIOS, Columns, first_of
 from .preview import Preview
 
@@ -35,7 +35,7 @@ def _table() -> tuple[np.ndarray, np.ndarray]:
     return np.r_[near, far], np.r_[exact, series] / math.log(10)
 
 
-@dataclass(frozen=True)
+@record()
 class ZRange:
     """The least and the most that each row's |z| can be: NaN if it has none, and -1 if it is impossible."""
 
@@ -43,7 +43,7 @@ class ZRange:
     high: np.ndarray
 
 
-@dataclass(frozen=True)
+@record()
 class Agreement:
     rows: int  # that can be compared
     close: float  # the share of them that is equal but for rounding

@@ -1,14 +1,15 @@
 """Stretches of the genome to read."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
 import polars as pl
 
+from ..base.records import record
 
-@dataclass(frozen=True)
+
+@record()
 class Sites:
     """Per chromosome, the 1-based first and last positions of sorted intervals that do not overlap.
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class ScratchDosages:
     """Variants × people, which are read as stored. Those that come as `Calls` stay at two bits each."""
 
-    def __init__(self, n_people: int, scratch: Path | None) -> None:
+    def __init__(self, n_people: int, scratch: Path) -> None:
         self._n_people, self._scratch = n_people, scratch
         self._bytes, self._words = (
             ScratchRows(scratch, n_people, np.uint8),

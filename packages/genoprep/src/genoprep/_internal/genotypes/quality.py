@@ -29,9 +29,9 @@ def with_statistics(variants: pl.DataFrame, sums: np.ndarray, n_people: int) -> 
     with np.errstate(divide="ignore", invalid="ignore"):
         mean = total / (UNIT * called)
         variance = squares / (UNIT**2 * called) - mean**2
-        expected = mean * (1 - mean / 2) * (1 + variants["haploid"].fill_nan(0).fill_null(0).to_numpy())
+        expected = mean * (1 - mean / 2) * (1 + np.nan_to_num(variants["haploid"].to_numpy()))
         estimate = pl.Series(np.clip(variance / expected, 0, 1).round(6))
-    af = pl.Series(mean / 2).fill_nan(None)
+    af = pl.Series(mean / 2, nan_to_null=True)
     hard_calls = pl.Series(fractional == 0)
     stated = {"file": pl.col("info").is_not_null(), "typed": "typed", "hard_calls": hard_calls}
     source = first_true(stated).fill_null("estimated")
@@ -40,7 +40,7 @@ def with_statistics(variants: pl.DataFrame, sums: np.ndarray, n_people: int) -> 
     return variants.with_columns(
         *count_calls(sums, n_people),
         af=pl.coalesce(*exact, af).round(10),
-        missing=pl.Series(1 - called / n_people).round(10),
+        missing=pl.lit(pl.Series(1 - called / n_people)).round(10),
         hard_calls=hard_calls,
         info=pl.when(source == "estimated").then(estimate).otherwise("info"),
         info_source=source,

@@ -170,11 +170,20 @@ def _lone_indels(pairs: pl.DataFrame, evidence: Evidence, effects: bool) -> pl.S
 
 
 def _choose(pairs: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
-    """One record for each wanted variant. One that is incompletely given must fit a single variant."""
+    """One record for each wanted variant."""
+    if (has_several := pairs["index"].is_duplicated()).any():
+        pairs = pl.concat([pairs.filter(~has_several), _best(pairs.filter(has_several), evidence)])
+    flip, swap = col("flip"), col("swap")
+    ways = {"position": col("alt").is_null(), "strand_swapped": flip & swap, "strand": flip, "swapped": swap}
+    how = pl.when(col("reason").is_null()).then(first_true(ways).fill_null("same"))
+    shared = col("alt_found").is_null()  # such a record may serve several variants
+    return pairs.select("index", "row", "swap", "reason", match=how, shared=shared)
+
+
+def _best(competing: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+    """A variant that is incompletely given must fit a single variant."""
     incomplete = col("ref").is_null() | col("alt").is_null() | col("coded") | col("candidates")
     same_id = col("id").eq_missing(col("id_found")) & col("id").is_not_null()
-    has_several = pairs["index"].is_duplicated()
-    alone, competing = pairs.filter(~has_several), pairs.filter(has_several)
     competing = competing.filter(~incomplete | same_id | ~same_id.any().over("index"))
     several = incomplete & (pl.struct("ref_found", "alt_found").n_unique().over("index") > 1)
     preferences = [  # false or small comes first
@@ -190,14 +199,7 @@ def _choose(pairs: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
         col("swap"),
     ]
     competing = competing.with_columns(reason=pl.when(several).then(pl.lit("not_unique")).otherwise("reason"))
-    competing = competing.sort(preferences, nulls_last=True).unique(
-        "index", keep="first", maintain_order=True
-    )
-    flip, swap = col("flip"), col("swap")
-    ways = {"position": col("alt").is_null(), "strand_swapped": flip & swap, "strand": flip, "swapped": swap}
-    how = pl.when(col("reason").is_null()).then(first_true(ways).fill_null("same"))
-    shared = col("alt_found").is_null()  # such a record may serve several variants
-    return pl.concat([alone, competing]).select("index", "row", "swap", "reason", match=how, shared=shared)
+    return competing.sort(preferences, nulls_last=True).unique("index", keep="first", maintain_order=True)
 
 
 def drop_repeats(matched: pl.DataFrame, variant: pl.Expr) -> pl.Series:
@@ -206,7 +208,8 @@ def drop_repeats(matched: pl.DataFrame, variant: pl.Expr) -> pl.Series:
     matches = table.filter(
         col("status").is_null() | col("status").is_in(AMBIGUOUS), col("same").is_not_null()
     )
-    repeated = matches.filter(col("same").is_duplicated())
+    if (repeated := matches.filter(col("same").is_duplicated())).is_empty():
+        return matched["status"]
     ranked = repeated.sort(
         [col("status").is_null(), "info", "n", "neg_log_10_p_value", ~col("swap"), "beta", "alt", "id"],
         descending=True,

@@ -122,6 +122,8 @@ def _asked(matched: pl.DataFrame, cohort: Cohort) -> tuple[pl.DataFrame, list[st
     found = col("row").is_not_null()
     looked_for = found | col("status").is_in(NOT_FOUND)
     asked = matched.filter(looked_for, col("status").ne_missing(ABOVE_P)).with_columns(found=found)
+    if asked["found"].all():
+        return asked, [], asked
     empty = asked.drop_nulls("chrom").group_by("chrom").agg(col("found").any(), pos=0).filter(~col("found"))
     absent = [chrom for chrom in empty.sort(genome_order())["chrom"] if chrom not in cohort.chromosomes]
     return asked, absent, asked.filter(~col("chrom").is_in(absent).fill_null(False))

@@ -168,7 +168,7 @@ def _shifted_back(wanted: pl.DataFrame, found: pl.DataFrame, cohort: Cohort) -> 
     alleles = [pl.min_horizontal("ref", "alt").alias("first"), pl.max_horizontal("ref", "alt").alias("last")]
 
     def is_listed(step: int, letters: list[pl.Expr]) -> pl.Series:
-        listed = indels.select(pl.struct("chrom", "pos", *letters)).to_series().implode()
+        listed = indels.select(pl.struct("chrom", "pos", *letters).implode()).to_series()
         return lagging.select(pl.struct("chrom", pl.col("pos") - step, *letters).is_in(listed)).to_series()
 
     def is_anchored(step: int) -> pl.Series:
@@ -178,6 +178,8 @@ def _shifted_back(wanted: pl.DataFrame, found: pl.DataFrame, cohort: Cohort) -> 
             for chrom, pos, ref, alt in lagging.iter_rows()
         )
 
+    if is_listed(0, alleles).all() and not is_listed(1, alleles).any():
+        return wanted
     signs = ([is_listed(step, alleles), is_anchored(step), is_listed(step, [])] for step in (0, 1))
     places = zip(*signs, strict=True)
     back = pl.coalesce(*(pl.when(here != before).then(before) for here, before in places), False)

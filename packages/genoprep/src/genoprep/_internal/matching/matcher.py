@@ -41,7 +41,7 @@ class Matcher:
             records, dosages = found.variants, found.dosages
         else:
             matched, records = find_listed(wanted, cohort, ambiguous=self.ambiguous, effects=effects)
-            dosages = ScratchDosages(len(cohort.samples), None)
+            dosages = ScratchDosages(len(cohort.samples), Path())  # stays empty
         check_match(matched, cohort, source, allow_absent_chromosomes=self.allow_absent_chromosomes)
         return Match(cohort, matched, records, dosages)
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ import polars as pl
 from ..base.adjustment import COMPONENTS
 from ..base.chromosomes import HAPLOID
 from ..base.errors import UserError
+from ..base.records import record
 from ..effects.terms import BY_COPIES, variance_shares
 from ..genome.sites import Sites
 from ..genotypes.cohort import Cohort
@@ -31,7 +31,7 @@ _TELLING_SITES, _PROBED_SITES = 30, 200  # nobody carries ALT at so many by chan
 col = pl.col
 
 
-@dataclass(frozen=True)
+@record()
 class Fit:
     """A score's terms, in the order of its file. With a `fault`, none has a `slot`."""
 
@@ -40,7 +40,7 @@ class Fit:
     fault: UserError | None = None
 
 
-@dataclass(frozen=True)
+@record()
 class Fitter:
     min_coverage: float
     allow_absent_chromosomes: bool

@@ -1,7 +1,6 @@
 """A cohort's records at the sites of all scores: listed once, matched to each score, and streamed once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
+from ..base.records import record
 from ..compute.arrays import ScratchRows
 from ..effects.terms import BY_COPIES
 from ..genome.sites import Sites, last_positions, shares_site
@@ -37,9 +37,10 @@ _SOUGHT = ["chrom", "pos", "ref", "alt", "af", "status", "may_lag", "letters", "
 
 col = pl.col
 HAS_SLOT = col("slot").is_not_null()
+_NO_SITE = {"of_snps": pl.lit(None, pl.Boolean), "site": pl.lit(None, pl.Int64)}
 
 
-@dataclass(frozen=True)
+@record()
 class Matching:
     ambiguous: Ambiguous
     absent_as_ref: bool
@@ -296,11 +297,9 @@ def _with_sites(listed: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
 
     The records of one variant get the slot of the best, which is the one that matching chooses.
     """
-    if (
-        repeated := listed.filter(shares_site(listed))
-        .filter(IS_USABLE)
-        .filter(col("variant").is_duplicated())
-    ).height:
+    if not ((is_shared := shares_site(listed)).any() or listed["multiallelic"].any()):
+        return listed.with_columns(**_NO_SITE)
+    if len(repeated := listed.filter(is_shared).filter(IS_USABLE).filter(col("variant").is_duplicated())):
         best = repeated.sort("typed", col("info").fill_nan(None), descending=True, nulls_last=True)
         best = best.unique("variant", keep="first")
         listed = listed.with_columns(
@@ -316,7 +315,7 @@ def _with_sites(listed: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
         *place, "of_snps", multiallelic=True, site=pl.int_range(pl.len()) + len(listed)
     )
     if sites.is_empty():
-        return listed.with_columns(of_snps=pl.lit(None, pl.Boolean), site=pl.lit(None, pl.Int64))
+        return listed.with_columns(**_NO_SITE)
     return listed.join(sites, on=[*place, "multiallelic"], how="left", maintain_order="left")
 
 

@@ -1,7 +1,6 @@
 """Where scores stand among the people of a reference panel who have a like ancestry."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import polars as pl
 
 from ..base.adjustment import COMPONENTS, LEAST_PEOPLE, Adjustment, warn_if_few
 from ..base.errors import UserError
+from ..base.records import record
 from ..genome.variants import other_af
 from ..genotypes.cohort import Cohort
 from ..population.likeness import is_foreign, is_placed
@@ -25,7 +25,7 @@ _MOST_MISSING = 0.5  # of the reference's people, at a variant that it is said t
 col = pl.col
 
 
-@dataclass(frozen=True)
+@record()
 class Ancestries:
     """The components of a reference's unrelated people, and of a cohort's people on the same axes."""
 

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
+from ..base.records import record
 from ..base.threads import ordered_map
 from ..effects.terms import BY_COPIES, expected_weight, variance_shares
 from ..genome.outcomes import KEPT, report
@@ -40,7 +41,7 @@ _SHARED_LEVELS = {
 }
 
 
-@dataclass(frozen=True)
+@record()
 class Scorer:
     cohort: Cohort
     reference: Cohort | None

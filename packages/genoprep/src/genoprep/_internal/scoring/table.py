@@ -2,13 +2,13 @@
 
 import logging
 import math
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from ..base.errors import UserError
+from ..base.records import record
 from ..genome.tables import first_true
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _UNEVEN = 0.01  # of coverage, between people
 col = pl.col
 
 
-@dataclass(frozen=True)
+@record()
 class ScoreTable:
     ids: pl.Series
     min_coverage: float

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from ..base.errors import InputError, UserError
+from ..base.records import record
 from ..base.sources import Frame, TableLike, TableSource, as_source
 from ..base.threads import ordered_map
 from ..effects import Effects, load_effects
@@ -29,7 +30,7 @@ _CATEGORIES = ["chrom", "ref", "alt", "status"]
 col = pl.col
 
 
-@dataclass(frozen=True)
+@record()
 class Score:
     name: str
     effects: Effects  # what the file says as a whole, without its rows

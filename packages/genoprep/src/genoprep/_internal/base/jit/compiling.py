@@ -1,6 +1,7 @@
 """Everything that needs numba: kernels as it knows them, and as machine code that `calling` can run."""
 
 import ctypes
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -50,7 +51,7 @@ def intrinsic_type(definition: Any) -> Any:
 
 @cache
 def _bare(function: Any) -> Any:
-    _sources.add(function.__code__.co_filename)
+    _sources.update(filter(os.path.isfile, [function.__code__.co_filename]))
     return numba.njit(**_options(function), no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 

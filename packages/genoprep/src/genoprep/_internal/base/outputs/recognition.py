@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from glob import escape
 from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
+from ..records import record
 from .manifest import MADE_BY, MANIFEST, read_manifest, stem
 
 _HEAD_BYTES = 2**16
@@ -23,7 +23,7 @@ Manifest = Mapping[str, Any]
 Members = Mapping[str, "Folder | None"]  # patterns of paths inside a folder; None stands for a file
 
 
-@dataclass(frozen=True)
+@record()
 class Content:
     """What a file holds. It `tells` who wrote the file, unless a user's own could look the same."""
 
@@ -60,7 +60,7 @@ def marked(pattern: bytes, *, telling: bool = True) -> Content:
     return Content(is_in, lambda _: telling)
 
 
-@dataclass(frozen=True)
+@record()
 class Folder:
     """A kind of output folder: the `format` of its manifest, and what belongs inside it by that manifest."""
 
@@ -108,7 +108,7 @@ class Folder:
             return None
 
 
-@dataclass(frozen=True)
+@record()
 class Side:
     """Files beside the main one: the pattern of their names after the stem, and for which arguments."""
 
@@ -118,7 +118,7 @@ class Side:
     after_name: bool = False  # the pattern follows the main file's whole name instead
 
 
-@dataclass(frozen=True)
+@record()
 class File:
     """A kind of output file, with its side files."""
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from glob import escape, glob
 from pathlib import Path
 from typing import Any
 
 from ..errors import UserError, examples
+from ..records import record
 from ..sources import StrPath
 from . import kinds
 from .manifest import MANIFEST, stem
@@ -26,7 +26,7 @@ _GENOTYPES = re.compile(
 _CURE = "Choose another name."
 
 
-@dataclass(frozen=True)
+@record()
 class _Call:
     """The command that is running."""
 
@@ -203,8 +203,11 @@ def _read_for(name: Path) -> Iterator[Path]:
 
 def _input_in(target: Path) -> Path | None:
     """An input that is `target` or lies inside it, by whatever link."""
-    for path in _call.get().reads if target.exists() else []:
-        real = Path(os.path.realpath(path))
-        if any(os.path.exists(place) and place.samefile(target) for place in [real, *real.parents]):  # noqa: PTH110
+    if not target.exists():
+        return None
+    is_folder = target.is_dir()
+    for path in _call.get().reads:
+        places = [real := Path(os.path.realpath(path)), *real.parents] if is_folder else [path]
+        if any(os.path.exists(place) and place.samefile(target) for place in places):  # noqa: PTH110
             return path
     return None

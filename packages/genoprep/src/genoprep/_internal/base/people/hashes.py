@@ -1,7 +1,6 @@
 """Salted hashes of IDs: enough to recognise a person, without naming anyone."""
 
 from collections.abc import Sequence
-from hashlib import blake2b
 
 import polars as pl
 
@@ -14,7 +13,7 @@ def hash_people(people: pl.DataFrame) -> pl.DataFrame:
     The salt is a digest of the whole list, so a rerun gives the same table and no two lists share hashes.
     """
     ids = people["IID"].to_list()
-    salt = blake2b("\n".join(sorted(ids)).encode(), digest_size=8).hexdigest()
+    salt = _digest("\n".join(sorted(ids)), 8)
     return people.select(pl.lit(salt).alias("salt"), _hashes(ids, salt), pl.exclude("IID")).sort("hash")
 
 
@@ -31,5 +30,10 @@ def recognise(hashed: pl.DataFrame, ids: Sequence[str]) -> pl.DataFrame:
 
 
 def _hashes(ids: Sequence[str], salt: str) -> pl.Series:
-    digests = (blake2b(f"{salt}\n{each}".encode(), digest_size=10).hexdigest() for each in ids)
-    return pl.Series("hash", digests, pl.String)
+    return pl.Series("hash", (_digest(f"{salt}\n{each}", 10) for each in ids), pl.String)
+
+
+def _digest(text: str, size: int) -> str:
+    import hashlib  # which loads OpenSSL
+
+    return hashlib.blake2b(text.encode(), digest_size=size).hexdigest()

@@ -4,10 +4,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from ..errors import InputError
+from ..records import record
 from ..sources import TableSource
 from .inputs import LONGEST_LINE
 from .text import MISSING_TEXT, NUMBER, plain_name
@@ -22,7 +23,7 @@ _OUTER_CELLS = 500  # at each end of a line, among which names are looked for
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
 
-@dataclass(frozen=True)
+@record()
 class Vocabulary:
     """What a reader knows of its tables beforehand.
 
@@ -45,7 +46,7 @@ class Vocabulary:
 NO_NAMES = Vocabulary(lambda _: 0)
 
 
-@dataclass(frozen=True)
+@record()
 class TableFormat:
     path: TableSource
     vocabulary: Vocabulary

@@ -7,6 +7,8 @@ import polars as pl
 
 _FORMULA = r"^'*[-=+@\t\r]"
 _HARMLESS = r"^'*(-|[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)$"
+# Comparing is ten times as fast as matching, so that narrows the rows down first.
+_SUSPECTS = ((pl.first() < "0") | pl.first().is_between(pl.lit("="), pl.lit("A"), "left")).arg_true()
 
 
 def guarded(cells: pl.Series) -> pl.Series:
@@ -31,10 +33,9 @@ def guarded_table(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _formulas(cells: pl.Series) -> pl.Series:
-    """The rows that hold one. Comparing is ten times as fast as matching, so that narrows them down first."""
-    early = cells < "A"
-    if not early.any():
-        return early.arg_true()
-    rows = ((cells < "0") | (early & (cells >= "="))).arg_true()
+    """The rows that hold one."""
+    rows = cells.to_frame().select(_SUSPECTS).to_series()
+    if rows.is_empty():
+        return rows
     suspects = cells.gather(rows)
     return rows.filter(suspects.str.contains(_FORMULA) & ~suspects.str.contains(_HARMLESS))

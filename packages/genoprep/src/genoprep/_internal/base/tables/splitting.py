@@ -1,20 +1,21 @@
 """From a block of a table's lines to its cells."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ..errors import InputError
+from ..records import record
 from .formats import HAS_CELL, TableFormat, split_line
 from .inputs import count_byte, decode
 
 _UNIT = "\x1f"  # parts cells whose text may hold the file's own separator
 
 
-@dataclass(frozen=True)
+@record()
 class Types:
     """What spares a long or wide table the way through text, as long as its lines are plain."""
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ...base.errors import InputError
+from ...base.records import record
 from ...genome.builds import build_from_lengths
 from ...genome.sites import Sites
 from ...genome.tables import IS_USABLE
@@ -47,7 +48,7 @@ PASSING_FILTERS = {"PASS", ".", "", "0", "REFCALL", *_IMPUTATION_MARKS}
 SAMPLE_SCHEMA = pl.Schema({"FID": pl.String, "IID": pl.String, "sex": pl.Int8})
 
 
-@dataclass(frozen=True)
+@record()
 class Block:
     """Consecutive variants with their dosages. A reader's table has `BLOCK_SCHEMA`."""
 
@@ -97,7 +98,7 @@ class Block:
 Task = Callable[[], Block]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ReadOptions:
     """What a user can tell a reader that the file may not say."""
 

@@ -37,15 +37,16 @@ def look_up_rows(
     done: np.ndarray,
 ) -> None:
     """As `kernels.decode_rows`, for diploid people at records with one ALT and no call to check."""
-    table_of = cache(_table)
+    table_of, found = cache(_table), dict[int, list[float]]()
     for row, (*kind, start, stop) in enumerate(plans.tolist()):
         if (table := table_of(*kind)) is None:
             continue
         cells = bytes(text[start:stop]).split(b"\t")
         if len(cells) == n_samples:
             with suppress(KeyError):
-                dosages[row] = np.fromiter(map(table.__getitem__, cells), np.float32, n_samples)[people]
-                done[row] = True
+                found[row] = list(map(table.__getitem__, cells))
+    if rows := list(found):
+        dosages[rows], done[rows] = np.array(list(found.values()), np.float32)[:, people], True
 
 
 def _table(*kind: int) -> _Dosages | None:

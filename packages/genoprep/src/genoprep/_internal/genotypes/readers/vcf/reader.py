@@ -39,6 +39,7 @@ class VcfReader(Reader):
         self.knows_reference = not header.provisional_ref
         self._text = TextFile(path, header, self._bgzf)
         self._decoder = Decoder(path, header, self.options, self.build, self._scan)
+        self._latest: tuple[list[str], Sites | None, list[Row]] = [], None, []  # a small file is one batch
 
     @property
     def n_records(self) -> int | None:
@@ -130,8 +131,10 @@ class VcfReader(Reader):
                     yield from self._text.batches_in(begin, end)
 
     def _rows(self, batch: Batch, sites: Sites | None) -> list[Row]:
-        complete = self.states_reference
-        rows = list(variant_rows(self.path, self._header, batch.heads, sites, self.chromosome, complete))
+        complete, (heads, latest_sites, rows) = self.states_reference, self._latest
+        if sites is not latest_sites or batch.heads != heads:
+            rows = list(variant_rows(self.path, self._header, batch.heads, sites, self.chromosome, complete))
+            self._latest = batch.heads, sites, rows
         if not (len(self.samples) and any(map(has_lengths, {row.format for row in rows}))):
             return rows
         rows = list(self._decoder.with_blocks(batch, rows))
