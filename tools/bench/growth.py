@@ -19,6 +19,8 @@ from .studies import Study
 TINY, SLACK = (200, 240), 1.2
 # People and variants. Cases share them, to spare inputs.
 READ, FIT, PAIRS, SLOW, LIST = (8000, 8800), (4000, 2200), (1200, 4400), (1000, 660), (200, 66_000)
+EXPLAIN = 12_000, 6600
+MOST_TRAINED = 4000  # people, of the run that the analyses explain
 BY_PAIRS = 2, 1  # the orders of whatever looks for relatives, as every fit does
 
 
@@ -57,7 +59,7 @@ CASES = [
     _genoprep("prepare", "--sumstats {gwas.tsv} --cohort {cohort.bed}", READ),
     Case("convert .bed", "genoprep convert {cohort.bed}", READ),
     Case("convert .vcf.gz", "genoprep convert {cohort.vcf.gz}", FIT),
-    Case("convert .bgen", "genoprep convert {cohort.bgen}", FIT),
+    Case("convert .bgen", "genoprep convert {cohort.bgen}", READ),
     _genoprep("export", "{cohort.bed}", PAIRS),
     _genoprep("qc", "{cohort.bed}", READ),
     _genoprep("sumstats", "{long.tsv}", (200, 200_000), (0, 1)),
@@ -66,18 +68,18 @@ CASES = [
     _genoprep("clump", "--sumstats {gwas.tsv} --ld {cohort.bed} --p 1", READ),
     Case("patchify", PRODUCTS["patches"], READ),
     _genoprep("burden", "{cohort.bed} --sets {genes.bed} --max-maf 0.2", READ),
-    _genoprep("score", "{cohort.bed} --weights {gwas.tsv}", READ),
+    _genoprep("score", "{cohort.bgen} --weights {gwas.tsv}", READ),
     _genoprep("pca", "{cohort.bed}", FIT),
     _genoprep("ancestry", "{cohort.bed} --reference {panel.bed} --labels {labels.tsv}", READ),
     _genoprep("kinship", "{cohort.bed} --anyway", PAIRS, BY_PAIRS),
-    _genoprep("split", TRAIT, (20_000, 240), (1, 0)),
+    _genoprep("split", TRAIT, (100_000, 240), (1, 0)),
     Case("split --genotypes", f"genoprep split {TRAIT} --genotypes {{cohort.bed}}", PAIRS, BY_PAIRS),
-    _genoprep("gwas --plain", f"{{cohort.bed}} {TRAIT} --covariates age", FIT),
+    _genoprep("gwas --plain", f"{{cohort.bgen}} {TRAIT} --covariates age", READ),
     _genoprep("gwas", f"{{cohort.bed}} {TRAIT} --covariates age", FIT, BY_PAIRS),
     _vader("train", LEARN, FIT, BY_PAIRS),
     _vader("train --preset small", f"{LEARN} --epochs 1", SLOW, (2, 2)),
-    _vader("predict", "{run} {patches} --device cpu", FIT),
-    Case("darth", PRODUCTS["darth.tsv"], FIT),
+    _vader("predict", "{run} {patches} --device cpu", EXPLAIN),
+    Case("darth", PRODUCTS["darth.tsv"], EXPLAIN),
     Case("export of weights", "vader-core export {pgs}", LIST, (0, 1)),
     *(_vader(f"baseline {name}", f"{LEARN} --trials 1", FIT, BY_PAIRS) for name in ("logistic", "svm")),
     *(
@@ -87,13 +89,13 @@ CASES = [
     *(_vader(f"baseline {name}", LEARN, FIT, BY_PAIRS) for name in ("ct", "ldpred2", "pgs")),
     _vader("evaluate", f"{{scores.tsv}} {SPLIT} --covariates age", (20_000, 240), (1, 0)),
     _vader("compare", f"{LEARN} --methods ct,logistic --trials 1", FIT, BY_PAIRS),
-    _vader("regions", f"{{darth.tsv}} --patches {{patches}} {SPLIT} --genes {{genes.bed}} {SEEN}", FIT),
-    _vader("cluster --no-umap", f"{{darth.tsv}} --patches {{patches}} {TRAIT} {SEEN}", FIT),
-    _vader("perturb", f"{{run}} {{patches}} --clusters {{pheno.tsv}} {FIRST_PATCH} {SEEN}", FIT),
-    _vader("associate", f"{{darth.tsv}} --pheno {{pheno.tsv}} --columns trait,age {SEEN}", FIT),
-    _vader("deletion", "{run} {patches} --device cpu", FIT),
-    _vader("agreement", "{darth.tsv} {protective.tsv}", FIT),
-    _vader("report", f"{{run}} {{patches}} {{darth.tsv}} {SPLIT} {SEEN}", FIT),
+    _vader("regions", f"{{darth.tsv}} --patches {{patches}} {SPLIT} --genes {{genes.bed}} {SEEN}", EXPLAIN),
+    _vader("cluster --no-umap", f"{{darth.tsv}} --patches {{patches}} {TRAIT} {SEEN}", EXPLAIN),
+    _vader("perturb", f"{{run}} {{patches}} --clusters {{pheno.tsv}} {FIRST_PATCH} {SEEN}", EXPLAIN),
+    _vader("associate", f"{{darth.tsv}} --pheno {{pheno.tsv}} --columns trait,age {SEEN}", EXPLAIN),
+    _vader("deletion", "{run} {patches} --device cpu", EXPLAIN),
+    _vader("agreement", "{darth.tsv} {protective.tsv}", EXPLAIN),
+    _vader("report", f"{{run}} {{patches}} {{darth.tsv}} {SPLIT} {SEEN}", EXPLAIN),
 ]
 
 
@@ -143,6 +145,8 @@ def _time(case: Case, studies: list[Study], scratch: Path) -> tuple[list[float],
 
 def _words(line: str, study: Study) -> list[str]:
     def find(name: str) -> object:
+        if name == "run" and study.people > MOST_TRAINED:
+            return _words("{run}", Study(study.folder.parent, MOST_TRAINED, study.variants))[0]
         if name in PRODUCTS:
             if not (path := study.folder / name).exists():
                 first, *rest = _words(PRODUCTS[name], study)

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 _SELF = Path("/proc/self")
@@ -22,7 +23,7 @@ def granted_cores() -> int:
     """The least of the affinity mask, the cgroups' quotas and Slurm's allocation."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError):  # no Linux
-        cores = min([cores, *_quotas()])
+        cores = min([cores, *_quotas(_SELF)])
     return _lowered(cores, "SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE")
 
 
@@ -57,25 +58,28 @@ def _lowered(count: int, *variables: str) -> int:
     return min([count, *(int(value) for value in values if value.isdecimal() and int(value))])
 
 
-def _quotas() -> Iterator[int]:
+@cache
+def _quotas(process: Path) -> list[int]:
     """In cores, rounded up. A group is bound by the quota of each group above it too."""
-    for kind, mount, group in _cpu_groups():
+    quotas = []
+    for kind, mount, group in _cpu_groups(process):
         for level in [group, *group.parents]:
             with suppress(OSError, ValueError):  # a level need not have the files, and "max" is no quota
                 text = " ".join((mount / level / name).read_text() for name in _QUOTA_FILES[kind])
                 quota, period = map(int, text.split())
                 if quota > 0:
-                    yield math.ceil(quota / period)
+                    quotas.append(math.ceil(quota / period))
+    return quotas
 
 
-def _cpu_groups() -> Iterator[tuple[str, Path, Path]]:
+def _cpu_groups(process: Path) -> Iterator[tuple[str, Path, Path]]:
     """The kind and place of each mount that may hold a quota, and this process's group within it."""
     groups = {}
-    for line in os.fsdecode((_SELF / "cgroup").read_bytes()).splitlines():
+    for line in os.fsdecode((process / "cgroup").read_bytes()).splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or "cpu" in controllers.split(","):
             groups["cgroup" if controllers else "cgroup2"] = Path(path)
-    for line in os.fsdecode((_SELF / "mountinfo").read_bytes()).splitlines():
+    for line in os.fsdecode((process / "mountinfo").read_bytes()).splitlines():
         _, _, _, root, mount, *_, kind, _, options = line.split(" ")
         if kind in groups and (kind == "cgroup2" or "cpu" in options.split(",")):
             # A container mounts its own group, and may be told a path that it cannot see.

@@ -76,7 +76,7 @@ def reading(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_read(**arguments: Any) -> Any:
-        if "polars" not in sys.modules and _reads_little(arguments):
+        if "polars" not in sys.modules and _is_small([*(arguments | {"output": None}).values()]):
             os.environ["POLARS_MAX_THREADS"] = "1"  # to wake a second takes longer than a small table's work
         own = {field.name: arguments.pop(field.name) for field in fields(GenotypeFiles) if field.kw_only}
         return command(read=functools.partial(GenotypeFiles, **own), **arguments)
@@ -84,12 +84,11 @@ def reading(command: Callable[..., Any]) -> Callable[..., Any]:
     return _fields_of_genotypes(with_read)
 
 
-def _reads_little(arguments: dict[str, Any]) -> bool:
-    values = (value for name, value in arguments.items() if name != "output")
-    paths = (each for value in values for each in (value if isinstance(value, list | tuple) else [value]))
-    return all(
-        path.is_file() and path.stat().st_size < _SMALL_BYTES for path in paths if isinstance(path, Path)
-    )
+def _is_small(value: Any) -> bool:
+    """Whether all paths in an option's value are small files."""
+    if isinstance(value, list | tuple):
+        return all(map(_is_small, value))
+    return not isinstance(value, Path) or (value.is_file() and value.stat().st_size < _SMALL_BYTES)
 
 
 def genotypes(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..base.people.joining import People, read_people
 from ..base.people.quantities import with_missing
 from ..base.people.traits import SPLIT, read_parts, read_trait
 from ..base.sources import TableLike, as_source
+from . import kin
 from .ages import AgeColumns
 from .covariates import Covariates, encode
 from .dataset import Dataset
@@ -22,9 +23,6 @@ from .dosages import Labelled
 from .onset import Onset
 from .regression import fit_scale
 from .traits import BINARY, Trait
-
-if TYPE_CHECKING:
-    from .kin import Ties
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +36,7 @@ class Split:
     train: Labelled
     validation: Labelled
     covariates: Covariates = field(default_factory=Covariates)
-    ties: "Ties | None" = None
+    ties: kin.Ties | None = None
     test: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # rows, whose labels no fit may see
     seen: tuple[np.ndarray, np.ndarray] | None = (
         None  # marks who trains and who validates any trait of the fit
@@ -290,14 +288,12 @@ def _as_labels(values: np.ndarray, training: np.ndarray, quantitative: bool) -> 
 
 def _separate(
     values: np.ndarray, quantitative: bool, parts: np.ndarray, seed: int, data: Dataset | None
-) -> "tuple[np.ndarray, np.ndarray, Ties | None]":
+) -> tuple[np.ndarray, np.ndarray, kin.Ties | None]:
     """Marks the training and the validation people, of those with a value."""
     used, is_named = ~np.isnan(values), (parts == "validation").any()
     validation = used & (parts == "validation") if is_named else _draw_validation(values, quantitative, seed)
     if data is None:
         return used & ~validation, validation, None
-
-    from . import kin  # which loads numba
 
     found = kin.search(data, used & ~validation, within=not is_named)
     if not is_named and len(found.pairs):

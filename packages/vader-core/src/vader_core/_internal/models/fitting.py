@@ -119,7 +119,7 @@ def fit_traits(
     """The model of one trait, or of several."""
     if len(jobs) == 1:
         return fit_model(method, jobs[0], phenotypes[0], checksums=digests)
-    from .several import join_traits, share_posteriors  # which loads numba
+    from .several import join_traits, share_posteriors  # which loads scipy
 
     with recorded_warnings() as warnings:
         jobs, correlations = share_posteriors(method, jobs)

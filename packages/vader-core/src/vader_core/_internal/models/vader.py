@@ -38,7 +38,7 @@ class VaderMethod(Method):
         sizes, standardisation = patch_table(job.data.variants)["n_variants"].to_list(), job.standardise()
         if not self.settings.regression:
             return self._transformer(job, sizes, standardisation)
-        from .auto.burdens import with_burdens, without_burdens  # numba and scipy are slow to import
+        from .auto.burdens import with_burdens, without_burdens  # scipy is slow to import
         from .auto.method import fit_auto
 
         common = without_burdens(standardisation, job.data)

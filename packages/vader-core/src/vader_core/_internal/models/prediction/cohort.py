@@ -176,7 +176,7 @@ def _leakage(
 def _reference(
     model: "Model", predictor: Predictor, data: Dataset, request: Request, world: World
 ) -> "Reference":
-    from .reference import Reference  # which loads numba
+    from .reference import Reference  # which loads scipy
 
     coverage = request.coverage(model, data)
     size = request.micro_batch or predictor.batch_size
