@@ -7,7 +7,10 @@ import pytest
 
 import genoprep
 from genoprep import Genotypes, UserError
+from genoprep._internal.base.tables.text import tsv_bytes
 from genoprep._internal.burdens import counting
+from genoprep._internal.burdens.counts import UNKNOWN, Counts
+from genoprep._internal.cli import main
 
 PEOPLE = [f"P{i}" for i in range(120)]
 HEADER = """##fileformat=VCFv4.2
@@ -99,6 +102,21 @@ def test_the_result_is_the_same_a_set_and_a_few_people_at_a_time(training, like,
     monkeypatch.setattr(counting, "_PASS_CELLS", 120)
     monkeypatch.setattr(counting, "_PART_CELLS", 30)
     assert columns(like(training / "all.vcf")) == EXPECTED
+
+
+@pytest.mark.parametrize("most", [0, 9, 999, 20_000])
+def test_counts_are_written_as_their_frame_would_be(most):
+    copies = np.random.default_rng(0).choice([0, most // 2, most, UNKNOWN], (3, 4)).astype(np.uint16)
+    counts = Counts(pl.Series("IID", ["a", "=1+1", 'b "c"', "NA"]), pl.Series(["A", "@B", "C d"]), copies)
+    assert tsv_bytes(counts.header()) + counts.lines() == tsv_bytes(counts.frame())
+
+
+def test_the_command_writes_the_file_that_the_function_does(training, like, tmp_path, monkeypatch):
+    monkeypatch.setattr(counting, "_PART_CELLS", 30)
+    like(training / "all.vcf", output=tmp_path / "function.tsv")
+    words = [training / "all.vcf", "--like", tmp_path / "function.tsv", "-o", tmp_path / "command.tsv"]
+    main(["burden", *map(str, words)], standalone_mode=False)
+    assert (tmp_path / "command.tsv").read_bytes() == (tmp_path / "function.tsv").read_bytes()
 
 
 @pytest.mark.parametrize("person", [1, 2, 3, 4, 5, 9, 20])

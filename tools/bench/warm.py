@@ -1,13 +1,14 @@
 """`python -m bench.warm FILE` runs a JSON list of our commands in one process, on one thread.
 
-It replaces the list with the CPU seconds of each. Only the first pays for imports and kernels.
+It replaces the list with the CPU seconds of each. Only the first pays for imports and kernels. The system's
+time is left out: on a virtual machine a page of a large output costs several times that of a small one.
 """
 
 import gc
 import json
 import os
+import resource
 import sys
-import time
 from importlib import import_module
 from pathlib import Path
 
@@ -16,9 +17,9 @@ def cpu_seconds(program: str, *words: str) -> float:
     main = import_module(f"{program.replace('-', '_')}._internal.cli").main
     gc.collect()
     gc.freeze()  # or each full collection would search all that was imported
-    start = time.process_time()
+    start = resource.getrusage(resource.RUSAGE_SELF).ru_utime
     main(words, standalone_mode=False)
-    return time.process_time() - start
+    return resource.getrusage(resource.RUSAGE_SELF).ru_utime - start
 
 
 if __name__ == "__main__":

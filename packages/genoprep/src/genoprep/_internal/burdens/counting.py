@@ -24,13 +24,13 @@ from ..genotypes.quality import DUPLICATE
 from ..genotypes.readers.base import Block
 from ..matching import find_with_dosages
 from .alleles import Alleles
+from .counts import UNKNOWN, Counts
 from .members import Members, trimmed
 
 log = logging.getLogger(__name__)
 
 _PASS_CELLS, _PART_CELLS = 2**23, 2**23  # people × sets that are counted at once, and that are written
 _CALL = np.r_[np.rint(np.arange(MISSING) / SCALE), 0].astype(np.uint8)  # by stored dosage
-_UNKNOWN = np.iinfo(np.uint16).max
 _WIDESPREAD, _LEAST_CARRIERS = 5, 20  # times the limit of frequency
 
 col = pl.col
@@ -45,7 +45,7 @@ class Counting:
     absent_as_ref: bool
     min_coverage: float
 
-    def run(self, definition: pl.DataFrame, record: Callable[[pl.DataFrame], None]) -> Iterator[pl.DataFrame]:
+    def run(self, definition: pl.DataFrame, record: Callable[[pl.DataFrame], None]) -> Iterator[Counts]:
         """The table of burdens, some people at a time. `record` is given the variants' outcomes."""
         ids, names = self.cohort.samples["IID"], definition.select(SET_NAME)["set"]
         outcomes, widespread, unknown = Counter[str](), list[str](), list[int]()
@@ -54,7 +54,7 @@ class Counting:
             for sets in definition.iter_slices(max(1, _PASS_CELLS // len(ids))):
                 tally = _Tally(self, sets)
                 writer.append(burdens := tally.read())
-                unknown += (burdens == _UNKNOWN).sum(axis=1).tolist()
+                unknown += (burdens == UNKNOWN).sum(axis=1).tolist()
                 table = tally.outcomes()
                 record(table.with_columns(sets.select(SET_NAME)["set"].gather(table["set"])))
                 outcomes += count_outcomes(table.unique("variant")["status"])
@@ -63,11 +63,8 @@ class Counting:
         self._warn(names, np.array(unknown), widespread)
         counts = map_array(self.scratch / "burdens.npy", np.uint16)
         for first in range(0, len(ids), step := max(1, _PART_CELLS // len(names))):
-            part = np.array(counts[:, first : first + step], np.int32)
+            yield Counts(ids[first : first + step], names, np.array(counts[:, first : first + step]))
             release(counts)
-            table = pl.DataFrame(dict(zip(names, part, strict=True)))
-            table = table.select(pl.when(pl.all() != _UNKNOWN).then(pl.all()))
-            yield table.insert_column(0, ids[first : first + step])
 
     def _warn(self, names: pl.Series, unknown: np.ndarray, widespread: list[str]) -> None:
         n_people = len(self.cohort.samples)
@@ -126,7 +123,7 @@ class _Tally:
                     self._cover(block, pairs, source.columns, gaps=source.reader.has_gaps)
         coverage = self._coverage()
         is_known = (self._copies > 0) | ((coverage >= self._counting.min_coverage) & (coverage > 0))
-        return np.where(is_known, self._copies, np.uint16(_UNKNOWN))
+        return np.where(is_known, self._copies, np.uint16(UNKNOWN))
 
     def outcomes(self) -> pl.DataFrame:
         """A row for each record of each set, and for each listed variant that has none."""

@@ -78,8 +78,13 @@ def burden(
             definition = define(listed, cohort, max_maf or MAX_MAF)
         definition = definition.select(*DEFINITION_SCHEMA)
         counting = Counting(cohort, result.scratch, absent_as_ref, min_coverage)
-        for rows in counting.run(definition, result.append_outcomes):
-            result.append(rows)
+        for number, counts in enumerate(counting.run(definition, result.append_outcomes)):
+            if not result.is_only_text:
+                result.append(counts.frame())
+                continue
+            if not number:
+                result.append(counts.header())
+            result.append_lines(counts.lines())
         if result.path:
             write_tsv(definition, beside(result.path, DEFINITION))
     table = BurdenTable(result.table())

@@ -17,7 +17,7 @@ from ..base.outputs.staging import staged
 from ..base.sources import StrPath
 from ..base.tables.frames import is_parquet
 from ..base.tables.spools import Spool
-from ..base.tables.text import write_tsv
+from ..base.tables.text import tsv_bytes, write_tsv
 
 
 class Output:
@@ -56,6 +56,16 @@ class Output:
         if self.path and not self.is_parquet:
             self._append(rows, self.path, header=header)
 
+    @property
+    def is_only_text(self) -> bool:
+        """Whether nobody needs the table as a frame."""
+        return self.path is not None and not (self.is_parquet or returns_tables.get())
+
+    def append_lines(self, lines: bytes) -> None:
+        """Further rows, after an `append`, of a table that `is_only_text`."""
+        assert self.path
+        self._handles[self.path].write(lines)
+
     def append_outcomes(self, rows: pl.DataFrame) -> None:
         if self.path:
             self._append(rows, beside(self.path, "outcomes"))
@@ -83,8 +93,7 @@ class Output:
     def _append(self, rows: pl.DataFrame, path: Path, *, header: bool = True) -> None:
         if is_first := path not in self._handles:
             self._handles[path] = self._stack.enter_context(xopen(path, "wb", threads=0))
-        write_tsv(rows, text := io.BytesIO(), header=header and is_first)
-        self._handles[path].write(text.getbuffer())
+        self._handles[path].write(tsv_bytes(rows, header=header and is_first))
 
 
 @contextmanager

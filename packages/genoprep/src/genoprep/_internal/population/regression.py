@@ -169,6 +169,7 @@ class LogisticModel:
     def __init__(self, design: Design, status: np.ndarray) -> None:
         self.design, self.status = design, status.astype(np.float32)
         self._classes = np.column_stack([self.status, 1 - self.status])
+        self._totals = np.count_nonzero(self._classes, axis=0, keepdims=True)
         self.log_odds = np.full(design.n_people, np.log(status.mean() / (1 - status.mean())), np.float32)
         nothing = np.zeros((1, design.n_people), np.float32)
         coefficients, _ = self._newton(nothing, None, firth=False)
@@ -179,12 +180,12 @@ class LogisticModel:
 
     def sizes(self, n_variants: int, called: np.ndarray | None) -> np.ndarray:
         """The effective sample sizes."""
-        people = self._classes.sum(axis=0, keepdims=True) if called is None else called @ self._classes
+        people = self._totals if called is None else called @ self._classes
         return np.broadcast_to(4 / (1 / people.astype(np.float64)).sum(axis=1), n_variants)
 
     def fit(self, dosages: np.ndarray, genotypes: np.ndarray, called: np.ndarray | None) -> Fit:
         alt = dosages @ self._classes
-        people = (np.ones_like(dosages[:1]) if called is None else called) @ self._classes
+        people = self._totals if called is None else called @ self._classes
         # There is no maximum if the cases, or the controls, lack an allele.
         firth = ((alt == 0) | (alt == 2 * people)).any(axis=1) | self.covariates_separate
         beta, variance = np.full((2, len(genotypes)), np.nan)

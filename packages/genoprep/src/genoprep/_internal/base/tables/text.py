@@ -1,5 +1,6 @@
 """The cells of a table and the numbers in them, and TSV as this program writes it."""
 
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -180,6 +181,11 @@ def write_tsv(table: pl.DataFrame, target: Path | IO[bytes], *, header: bool = T
         compression=compression,
         check_extension=False,
     )
+
+
+def tsv_bytes(table: pl.DataFrame, *, header: bool = True) -> bytes:
+    write_tsv(table, text := io.BytesIO(), header=header)
+    return text.getvalue()
 
 
 def read_tsv(path: Path, required: dict[str, Any], optional: dict[str, Any] | None = None) -> pl.DataFrame:
