@@ -15,6 +15,7 @@ from .darth_table import DarthTable
 log = logging.getLogger(__name__)
 
 TOP = 10
+_CACHED = 1 << 17  # scores
 
 
 def measure_agreement(runs: Mapping[str, DarthTable]) -> Result:
@@ -81,10 +82,13 @@ def agreement_tables(scores: Mapping[str, np.ndarray], patches: list[str]) -> Re
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Pearson's r of each column; NaN where either is constant."""
-    x, y = (v - v.mean(axis=0, dtype=np.float64, keepdims=True) for v in (first, second))
+    means = [values.mean(axis=0, dtype=np.float64) for values in (first, second)]
+    sums, step = np.zeros((3, *first.shape[1:])), _CACHED // first[:1].size + 1
+    for start in range(0, len(first), step):
+        x, y = first[start : start + step] - means[0], second[start : start + step] - means[1]
+        sums += [np.einsum("p...,p...->...", *pair) for pair in ((x, y), (x, x), (y, y))]
     varies = (np.ptp(first, axis=0) > 0) & (np.ptp(second, axis=0) > 0)
-    spread = np.sqrt(np.vecdot(x.T, x.T) * np.vecdot(y.T, y.T))
-    return (np.vecdot(x.T, y.T) / np.where(varies, spread, np.nan)).clip(-1, 1)
+    return (sums[0] / np.where(varies, np.sqrt(sums[1] * sums[2]), np.nan)).clip(-1, 1)
 
 
 def _same_leader(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
