@@ -7,6 +7,7 @@ from ..compute.calls import Calls, Weights
 from .regression import MODELS, RIDGE, Design, Fit, Model, ModelOfSums, Sums, take_rows
 
 _CHUNK_GENOTYPES, _CHUNK_PRODUCTS = 2**19, 2**20
+_FEWEST_ROWS = 16  # which share the work on the covariates
 _LEAST_UNEXPLAINED = 1e-4  # the share of a variant's variance that the covariates must leave
 _FEWEST_PACKED, _MOST_MISSING = 32, 0.2  # with fewer variants, or more gaps, it is quicker to unpack
 _PROBLEMS = ("no_calls", "monomorphic", "low_maf", "collinear", "not_converged")
@@ -27,7 +28,7 @@ def associate(
         ):
             chunks = [results]
         else:
-            step = max(_CHUNK_GENOTYPES // dosages.shape[1], 1)
+            step = max(_CHUNK_GENOTYPES // dosages.shape[1], _FEWEST_ROWS)
             parts = (np.asarray(dosages[at : at + step]) for at in range(0, max(len(dosages), 1), step))
             if people is not None and len(people) < dosages.shape[1]:
                 parts = (part.take(people, 1) for part in parts)
