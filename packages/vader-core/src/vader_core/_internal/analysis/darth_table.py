@@ -20,6 +20,7 @@ from .loci import PATCH
 
 log = logging.getLogger(__name__)
 
+_TILE = 256
 _EXPECTED = "Expected a table from `vader-core darth`: IID, then a column per patch."
 _WHY_NA = "`darth` writes NA for a person whose coverage is too low."
 
@@ -62,7 +63,7 @@ def read_scored(source: TableLike, trait: str | None = None) -> DarthTable:
     ids, patches = unique_ids(path, *read_ids(table)), list(columns.values())
     cells = table.cells.get_columns()
     numbers = {str(i): cells[i] if cells[i].dtype.is_numeric() else table.numbers(i) for i in columns}
-    scores = pl.DataFrame(numbers).cast(pl.Float32).to_numpy(order="c")
+    scores = _by_person(pl.DataFrame(numbers))
     lacking = np.isnan(scores).all(axis=1)
     if not (finite := np.isfinite(scores) | lacking[:, None]).all():
         person, patch = divmod(int(finite.argmin()), len(patches))
@@ -85,6 +86,16 @@ def read_scored(source: TableLike, trait: str | None = None) -> DarthTable:
         _WHY_NA,
     )
     return whole.take(np.flatnonzero(~lacking))
+
+
+def _by_person(table: pl.DataFrame) -> np.ndarray:
+    """As float32, turned in tiles that stay in the cache."""
+    scores = np.empty(table.shape, np.float32)
+    for left in range(0, table.width, _TILE):
+        columns = table[:, left : left + _TILE].cast(pl.Float32).to_numpy()
+        for top in range(0, len(columns), _TILE):
+            scores[top : top + _TILE, left : left + _TILE] = columns[top : top + _TILE]
+    return scores
 
 
 def _patch_columns(table: Table, ids: set[int | None]) -> dict[int, str]:
