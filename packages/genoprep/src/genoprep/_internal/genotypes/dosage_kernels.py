@@ -4,6 +4,7 @@ import numpy as np
 
 from ..base.jit import kernel
 from ..base.stored import MISSING, SCALE
+from ..compute.simd import prefetch
 
 _TILE = 64
 _STRIP = 2**15  # people, whose sums fit 32 bits
@@ -48,12 +49,16 @@ def gather_rows(packed: np.ndarray, rows: np.ndarray, swap: np.ndarray, first: i
         width = min(_TILE, len(rows) - start)
         for j in range(width):
             line = tile[j]
+            coming = max(rows[min(start + j + _TILE, len(rows) - 1)], 0) * packed.strides[0] + first
+            for offset in range(0, min(n_people, 256) + 63, 64):
+                prefetch((np.int64(packed.ctypes.data), 0), coming + offset)
             if rows[start + j] < 0:
                 line[:] = MISSING
                 continue
             source, swapped = packed[rows[start + j], first : first + n_people], swap[start + j]
             for i in range(n_people):
-                line[i] = 2 * SCALE - source[i] if swapped and source[i] != MISSING else source[i]
+                other = source[i] if source[i] == MISSING else np.uint8(2 * SCALE - source[i])
+                line[i] = other if swapped else source[i]
         for k in range(_TILE // 8):
             for i in range(n_people):
                 word = np.uint64(0)
@@ -76,9 +81,12 @@ def gather_rows(packed: np.ndarray, rows: np.ndarray, swap: np.ndarray, first: i
 @kernel
 def unpack_people(fours: np.ndarray, swap: np.ndarray, out: np.ndarray) -> None:
     """Each row of `fours` has the codes of `Calls` of four people, and gives four rows of `out`."""
+    u8 = np.uint8
     for person in range(len(out)):
-        source, target, shift = fours[person // 4], out[person], np.uint8(2 * (person % 4))
+        source, target = fours[person // 4], out[person]
+        low, high = u8(1 << 2 * (person % 4)), u8(2 << 2 * (person % 4))
         for j in range(len(source)):
-            code = np.uint8(source[j] >> shift & 3)
-            copies = np.uint8(2 - code) if swap[j] else code
-            target[j] = np.uint8(MISSING) if code == 3 else np.uint8(copies * SCALE)
+            is_odd, is_high = u8(source[j] & low) != u8(0), u8(source[j] & high) != u8(0)
+            if_odd = u8(MISSING) if is_high else u8(SCALE)
+            if_even = u8(2 * SCALE) if is_high != (swap[j] != u8(0)) else u8(0)
+            target[j] = if_odd if is_odd else if_even

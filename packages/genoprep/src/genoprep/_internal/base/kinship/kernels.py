@@ -9,7 +9,7 @@ from ..stored import MISSING, SCALE
 
 WORDS = 8  # in a chunk
 _NEAR = 13  # stored units: as in plink2, a dosage within 0.1 of a whole number is a call
-_HALF, _LOW = np.uint64(32), np.uint64(2**32 - 1)  # of a word
+_TO_BITS = np.uint64(0x0102_0408_1020_4080)  # a product with it has eight bytes' lowest bits in its top byte
 _STRIP = 128  # people whose chunk stays in the fastest cache
 
 
@@ -22,26 +22,30 @@ def _ones(typing: Any, word: Any = None) -> Any:
 @kernel
 def pack_chunks(dosages: np.ndarray, rows: np.ndarray, columns: np.ndarray, calls: np.ndarray) -> None:
     """Fill `calls` from `dosages[rows, columns]`, where `columns` is chunks × words × 64, and -1 is none."""
-    planes = np.empty(MISSING + 1, np.uint64)  # of each stored value: bit 0 for REF, and bit 32 for ALT
-    for value in range(len(planes)):
-        one, two = abs(value - SCALE) <= _NEAR, 0 <= 2 * SCALE - value <= _NEAR
-        planes[value] = np.uint64(one | (value <= _NEAR)) | np.uint64(one | two) << _HALF
     together = 64 if dosages.strides[0] < dosages.strides[1] else 1  # people who share a cache line
+    flat, values = columns.reshape(len(columns), 64 * WORDS), np.empty(64 * WORDS, np.uint8)
+    places, absent = np.maximum(flat, 0).astype(np.uint32), (flat < 0).astype(np.uint8) * np.uint8(MISSING)
+    flags = np.empty((2, 64 * WORDS), np.uint8)
+    has_ref, has_alt, eights = flags[0], flags[1], flags.view(np.uint64)
     for start in range(0, len(rows), together):
         for chunk in range(len(columns)):
-            for word in range(WORDS):
-                for person in range(start, min(start + together, len(rows))):
-                    row, low, high = rows[person], np.uint64(0), np.uint64(0)
-                    for bit in range(32):
-                        first, second = columns[chunk, word, bit], columns[chunk, word, bit + 32]
-                        low |= planes[dosages[row, np.uint64(first)] if first >= 0 else MISSING] << np.uint64(
-                            bit
-                        )
-                        high |= planes[
-                            dosages[row, np.uint64(second)] if second >= 0 else MISSING
-                        ] << np.uint64(bit)
-                    calls[chunk, person, 0, word] = low & _LOW | high << _HALF
-                    calls[chunk, person, 1, word] = low >> _HALF | high & ~_LOW
+            own, lacking = places[chunk], absent[chunk]
+            for person in range(start, min(start + together, len(rows))):
+                row = dosages[rows[person]]
+                for j in range(64 * WORDS):
+                    values[j] = row[own[j]]
+                for j in range(64 * WORDS):
+                    value = np.uint8(values[j] | lacking[j])
+                    one = np.uint8(value - (SCALE - _NEAR)) <= np.uint8(2 * _NEAR)
+                    has_ref[j] = one | (value <= np.uint8(_NEAR))
+                    has_alt[j] = one | (np.uint8(value - (2 * SCALE - _NEAR)) <= np.uint8(_NEAR))
+                for plane in range(2):
+                    for word in range(WORDS):
+                        bits = np.uint64(0)
+                        for byte in range(8):
+                            eight = eights[plane, 8 * word + byte] * _TO_BITS >> np.uint64(56)
+                            bits |= eight << np.uint64(8 * byte)
+                        calls[chunk, person, plane, word] = bits
 
 
 @kernel

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import qr
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ...base.threads import default_threads, ordered_map
@@ -40,7 +41,7 @@ def leading_components(
     gram = cohort.total(sums) * weights * weights[:, None]
     basis = rng.standard_normal((variants, min(count, variants)), np.float32)
     for _ in range(4):
-        basis = np.linalg.qr(gram @ basis).Q
+        basis = qr(gram @ basis, mode="economic")[0]
     return cohort.shared(weights[:, None] * basis * np.sqrt(-(-len(cohort) // step) / gram.trace()))
 
 
