@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 from genoprep._internal.genome.builds import LENGTHS
 from genoprep._internal.simulation.genomes import WINDOW_BP, Genome, count_alt, draw_haplotypes, make_genome
 
-from .harness import THREADS, Result, program, race
+from .harness import FEWEST_ROUNDS, THREADS, Result, program, race
 from .plink_files import BED_MAGIC, bed_rows, write_bim_and_fam
 
 ROWS, CANDIDATES, PEOPLE, LOCI = 8_000_000, 50_000, 2504, 400
@@ -24,7 +24,7 @@ def run(folder: Path, repeats: int) -> Iterator[Result]:
     sumstats, panel = folder / "sumstats.tsv.gz", folder / "panel.bed"
     if not sumstats.exists():
         make_inputs(sumstats, panel)
-    yield _race(folder, sumstats, panel, "all 8M variants", repeats, must_reach=10)
+    yield _race(folder, sumstats, panel, "all 8M variants", max(repeats, FEWEST_ROUNDS), must_reach=10)
     yield _race(folder, sumstats, folder / "loci.bed", "the associated loci only", repeats, must_reach=None)
 
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 THREADS = 2
+FEWEST_ROUNDS = 3  # where a ratio is too near its mark for one round to tell
 # Installed programs have their bytecode cached, as their kernels are.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 Command = Sequence[object]

@@ -12,7 +12,7 @@ from .vcf import imputed_vcf
 EARLIER = "edc0a7558f8b19e4f9116eb8ef01c91bce45955e"
 PEER = f"the tiny `convert` of commit {EARLIER[:7]}"
 PEOPLE, VARIANTS = 100, 1000
-ROUNDS = 5  # for each repeat, since such short times scatter
+ROUNDS = 21  # for each repeat, since such short times scatter
 
 
 def run(folder: Path, repeats: int) -> Iterator[Result]:

@@ -8,7 +8,7 @@ import numpy as np
 import pgenlib
 import polars as pl
 
-from .harness import THREADS, Result, measure, program, race
+from .harness import FEWEST_ROUNDS, THREADS, Result, measure, program, race
 
 STEP = 1000  # Minimac writes three decimals
 SPACING = 60  # bases between variants, as with 49 million of them in a genome
@@ -18,7 +18,7 @@ CONVERSIONS = [("GT:DS", 20_000, 3.5), ("GT:DS:HDS:GP", 10_000, 3), ("GT", 20_00
 
 def run(folder: Path, repeats: int) -> Iterator[Result]:
     for keys, n_variants, must_reach in CONVERSIONS:
-        yield convert(folder, repeats, keys, 10_000, n_variants, must_reach)
+        yield convert(folder, max(repeats, FEWEST_ROUNDS), keys, 10_000, n_variants, must_reach)
     yield from patchify(folder, repeats, 90_000, 3000)
     yield convert(folder, repeats, "GT:DS", 100, 1000, None)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from genome_accuracy import job, ours, peers
 from genome_accuracy.study import Study, simulate
 
-from .harness import THREADS, Cost, Result
+from .harness import FEWEST_ROUNDS, THREADS, Cost, Result
 
 SEED, TRAIT = 101, "disease"
 # With their marks. They get a meta-analysis of the GWAS and the training people, which is their best.
@@ -29,7 +29,7 @@ def run(folder: Path, repeats: int) -> Iterator[Result]:
         print("yardstick: passed over, since YARDSTICK names no folder with make_genome.py.", file=sys.stderr)
         return
     _rounds(study, "default", 1)  # to cache our kernels
-    own, own_cpu, own_auc = _rounds(study, "default", repeats)
+    own, own_cpu, own_auc = _rounds(study, "default", max(repeats, FEWEST_ROUNDS))
     for peer, (name, mark) in PEERS.items():
         cost, cpu, auc = _rounds(study, f"{peer}-meta", repeats)
         note = f"test AUC {own_auc:.4f} against {auc:.4f}; {own_cpu:.0f} s of CPU against {cpu:.0f} s"
