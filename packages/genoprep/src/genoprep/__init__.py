@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ._internal.base.errors import UserError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Genotypes",
     "UserError",

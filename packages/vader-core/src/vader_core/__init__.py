@@ -13,7 +13,7 @@ from ._internal.base.errors import UserError
 
 os.environ.update(brief_waits())  # OpenMP reads them once, as torch, XGBoost or scikit-learn loads it
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Dataset",
     "Model",
