@@ -4,6 +4,7 @@ from shutil import which
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 
 import genoprep
 from genoprep import Genotypes, UserError
@@ -115,7 +116,7 @@ def test_the_command_writes_the_file_that_the_function_does(training, like, tmp_
     monkeypatch.setattr(counting, "_PART_CELLS", 30)
     like(training / "all.vcf", output=tmp_path / "function.tsv")
     words = [training / "all.vcf", "--like", tmp_path / "function.tsv", "-o", tmp_path / "command.tsv"]
-    main(["burden", *map(str, words)], standalone_mode=False)
+    assert CliRunner().invoke(main, ["burden", *map(str, words)]).exit_code == 0
     assert (tmp_path / "command.tsv").read_bytes() == (tmp_path / "function.tsv").read_bytes()
 
 

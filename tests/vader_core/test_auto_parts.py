@@ -1,6 +1,7 @@
 """The parts of the default model's regression, each against a plain version."""
 
 from itertools import combinations, product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from vader_core._internal.base.stored import MISSING
 from vader_core._internal.data.dosages import Labelled, Standardisation, VariantMajor, blocks
 from vader_core._internal.data.onset import Onset
 from vader_core._internal.data.traits import Trait, sigmoid
+from vader_core._internal.models import scoring
 from vader_core._internal.models.auto import blend
 from vader_core._internal.models.auto import pathways as search
 from vader_core._internal.models.auto.background import BackgroundFit, leading_components
@@ -252,3 +254,12 @@ def test_many_validation_people_overrule_the_blends_beliefs_and_few_do_not():
 
     assert weights(20_000)[1] == 0 and 0.65 < weights(20_000)[0] < 0.85  # less, without the second column
     assert np.allclose(weights(1), [0.5, 0.5], atol=0.25)
+
+
+def test_threads_keep_the_order_of_batches_and_leave_torch_as_it_was():
+    data, rows = SimpleNamespace(ids=[], dosages=np.empty((0, 0))), np.arange(1000)
+    torch.set_num_threads(2)
+    batches = scoring._batches(np.square, data, rows, World(torch.device("cpu")), 7, 3)
+    first = next(batches)
+    assert torch.get_num_threads() == 2
+    assert (np.concatenate([first, *batches]) == rows**2).all()

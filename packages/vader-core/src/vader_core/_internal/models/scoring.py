@@ -34,6 +34,7 @@ AnyWeights = Vader | AutoVader | Weights
 
 _WEIGHTS = "weights.safetensors"
 _SCORES_PER_TABLE = 1 << 21
+_TURNS = 16  # batches that a thread takes before any is passed on
 
 
 def read_weights(
@@ -195,11 +196,16 @@ def _batches(
 ) -> Iterator[np.ndarray]:
     """`function` of successive `rows`, each once. Every process must read to the end."""
     world.agree([data.ids, data.dosages.shape, size])
-    with (
-        one_torch_thread() if threads > 1 else nullcontext(),
-        progress("Scoring", total=len(rows), unit="people", show=world.leads) as bar,
-    ):
-        for batch in world.map(function, rows, batch_size=size, threads=threads):
-            release(data.dosages)
-            bar.update(len(batch))
-            yield batch
+    step = size * world.size * (_TURNS * threads if threads > 1 else 1)
+    with progress("Scoring", total=len(rows), unit="people", show=world.leads) as bar:
+        for start in range(0, len(rows), step):
+            batches = []
+            # Nothing is yielded in here: a caller who stopped reading would leave torch with one thread.
+            with one_torch_thread() if threads > 1 else nullcontext():
+                for batch in world.map(
+                    function, rows[start : start + step], batch_size=size, threads=threads
+                ):
+                    release(data.dosages)
+                    bar.update(len(batch))
+                    batches.append(batch)
+            yield from batches
