@@ -178,9 +178,10 @@ def _shifted_back(wanted: pl.DataFrame, found: pl.DataFrame, cohort: Cohort) -> 
             for chrom, pos, ref, alt in lagging.iter_rows()
         )
 
-    if is_listed(0, alleles).all() and not is_listed(1, alleles).any():
+    with_alleles = [is_listed(step, alleles) for step in (0, 1)]
+    if with_alleles[0].all() and not with_alleles[1].any():
         return wanted
-    signs = ([is_listed(step, alleles), is_anchored(step), is_listed(step, [])] for step in (0, 1))
+    signs = ([with_alleles[step], is_anchored(step), is_listed(step, [])] for step in (0, 1))
     places = zip(*signs, strict=True)
     back = pl.coalesce(*(pl.when(here != before).then(before) for here, before in places), False)
     moved = wanted[rows].select(pl.col("pos") - back.cast(pl.Int64)).to_series()

@@ -1,6 +1,6 @@
 """Salted hashes of IDs: enough to recognise a person, without naming anyone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -13,7 +13,7 @@ def hash_people(people: pl.DataFrame) -> pl.DataFrame:
     The salt is a digest of the whole list, so a rerun gives the same table and no two lists share hashes.
     """
     ids = people["IID"].to_list()
-    salt = _digest("\n".join(sorted(ids)), 8)
+    [salt] = _digests(["\n".join(sorted(ids))], 8)
     return people.select(pl.lit(salt).alias("salt"), _hashes(ids, salt), pl.exclude("IID")).sort("hash")
 
 
@@ -30,10 +30,10 @@ def recognise(hashed: pl.DataFrame, ids: Sequence[str]) -> pl.DataFrame:
 
 
 def _hashes(ids: Sequence[str], salt: str) -> pl.Series:
-    return pl.Series("hash", (_digest(f"{salt}\n{each}", 10) for each in ids), pl.String)
+    return pl.Series("hash", _digests((f"{salt}\n{each}" for each in ids), 10), pl.String)
 
 
-def _digest(text: str, size: int) -> str:
-    import hashlib  # which loads OpenSSL
+def _digests(texts: Iterable[str], size: int) -> list[str]:
+    from hashlib import blake2b  # which loads OpenSSL
 
-    return hashlib.blake2b(text.encode(), digest_size=size).hexdigest()
+    return [blake2b(text.encode(), digest_size=size).hexdigest() for text in texts]

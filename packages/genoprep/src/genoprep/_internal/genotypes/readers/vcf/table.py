@@ -95,7 +95,7 @@ def variant_rows(
             wanted = sites.touch(chrom, starts, lasts)
         for i in np.flatnonzero(wanted).tolist():
             cells, pos = records[i], positions[i]
-            entries = dict(_ENTRY.findall(f";{cells[7].upper()};")) if len(cells[7]) > 1 else {}
+            entries = dict(_ENTRY.findall(f";{cells[7].upper()};"))
             qualities = _qualities(entries)
             flagged = not _IMPUTED.isdisjoint(entries)
             typed = not _TYPED.isdisjoint(entries) or "GENOTYPED" in cells[6]
