@@ -110,8 +110,10 @@ def test_the_passes_over_dosages_give_what_numpy_does(monkeypatch, least):
     dosages, rows = rng.integers(0, 256, (1400, 2100), np.uint8), rng.permutation(1400)[:1200]
     dosages[:, :2] = 254, MISSING
     columns, records = rng.integers(2100, size=300), rng.integers(-1, 2100, 300)
+    plain = Standardisation.fit(dosages, rows)
     monkeypatch.setattr("vader_core._internal.data.dosages._SMALL", least)
     found, values = Standardisation.fit(dosages, rows), np.ma.masked_equal(dosages[rows], MISSING) / 127
+    assert (found.mean == plain.mean).all() and (found.sd == plain.sd).all()
     assert np.allclose(found.mean, values.mean(axis=0).filled(0))
     assert np.allclose(found.sd, values.std(axis=0).filled(0)) and not found.sd[:2].any()
     assert (np.vstack([*blocks(dosages, rows, columns)]) == dosages[rows][:, columns]).all()
